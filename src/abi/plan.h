@@ -1,0 +1,74 @@
+/*
+ * What a recorder copies from a process's memory for one call. Plans are derived from the call table; the BPF and the
+ * ptrace recorder both follow them and know no call by name. BPF programs include this too.
+ */
+#pragma once
+
+#include "abi/id.h"
+#include "base/types.h"
+
+enum capture_method {
+    CAPTURE_STRING = 1, /* up to its NUL */
+    CAPTURE_FIXED,      /* `size` bytes */
+    CAPTURE_COUNTED,    /* `size` bytes times args[length_arg], taken as 32 bits unsigned */
+    CAPTURE_RETURNED,   /* `size` bytes times the result, and at most times args[length_arg] unless that is NO_ARG */
+    CAPTURE_SOCKLEN,  /* args[length_arg] points to the length: gives BLOB_SOCKLEN at entry and exit, then the bytes */
+    CAPTURE_BITS,     /* args[length_arg] bits, rounded up to whole words: an fd_set */
+    CAPTURE_IOCTL,    /* the size and direction that the request in args[length_arg] encodes */
+    CAPTURE_INDIRECT, /* `size` bytes at the pointer that the argument points to: pselect6's signal set */
+    CAPTURE_VECTOR,   /* a NULL-ended array of strings */
+    CAPTURE_DATA,     /* I/O data: the result's bytes, at most args[length_arg] */
+    CAPTURE_IOVEC,    /* BLOB_IOVEC for args[length_arg] segments, then their I/O data */
+    CAPTURE_MSGHDR,   /* BLOB_MSGHDR, BLOB_SOCKADDR, BLOB_CONTROL, BLOB_IOVEC and the I/O data */
+    CAPTURE_MMSGHDR,  /* the same with BLOB_MMSGHDR, for each message that the result counts */
+};
+
+enum capture_when {
+    AT_ENTRY = 1,
+    AT_SUCCESS = 2,
+    AT_INTERRUPT = 4, /* the result is EINTR or a restart code: nanosleep's remainder */
+};
+
+#define NO_ARG 0xff
+
+/*
+ * The last four methods ignore `when`: their `type`, BLOB_DATA_READ or BLOB_DATA_WRITTEN, gives the direction.
+ * A NULL pointer gives no blob, except for a path that the call then refuses with EFAULT. The trace point follows
+ * from the type: paths are n, data i, arguments a, the environment e, and everything else t.
+ */
+struct capture {
+    u8 method;
+    u8 when;
+    u8 arg;
+    u8 length_arg;
+    u16 type; /* enum blob_type */
+    u16 size;
+};
+
+enum plan_flag {
+    PLAN_PACKED_ARGS = 1, /* args[packed_arg] points to `packed_count` words, and the captures count in those */
+    PLAN_EXEC = 2,
+    PLAN_UTRACE = 4, /* the call that carries utrace(3): prctl */
+};
+
+#define PLAN_CAPTURES 6
+
+struct call_plan {
+    u8 argument_count;
+    u8 capture_count;
+    u8 flags;
+    u8 selector_arg; /* with a selector_mask, args[selector_arg] & mask picks a variant to use instead, if one exists */
+    u32 selector_mask;
+    u8 packed_arg;
+    u8 packed_count;
+    u8 unused[6];
+    struct capture captures[PLAN_CAPTURES];
+};
+
+#ifndef __bpf__
+/* Fills in the plan of a call. One that the table lacks has six arguments and no captures. */
+void abi_plan(enum abi_id abi, u32 number, struct call_plan *plan);
+
+/* Fills in the call's `index`th variant and its selector. Returns false past the last. */
+bool abi_plan_variant(enum abi_id abi, u32 number, size_t index, u32 *selector, struct call_plan *plan);
+#endif

@@ -1,0 +1,122 @@
+#include "base/buffer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/memory.h"
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}
+
+void buffer_grow(struct buffer *buffer, size_t more)
+{
+    buffer->capacity = MAXIMUM(2 * buffer->capacity, buffer->length + more + 64);
+    buffer->data = memory_resize(buffer->data, buffer->capacity, 1);
+}
+
+void buffer_repeat(struct buffer *buffer, char character, size_t count)
+{
+    memset(buffer_reserve(buffer, count), character, count);
+    buffer->length += count;
+}
+
+void buffer_format(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vformat(buffer, format, arguments);
+    va_end(arguments);
+}
+
+void buffer_vformat(struct buffer *buffer, const char *format, va_list arguments)
+{
+    char *end = buffer_reserve(buffer, 64);
+    size_t room = buffer->capacity - buffer->length;
+    va_list again;
+
+    va_copy(again, arguments);
+    int length = vsnprintf(end, room, format, arguments);
+    if (length > 0 && (size_t)length >= room)
+        vsnprintf(buffer_reserve(buffer, length + 1), length + 1, format, again);
+    va_end(again);
+    buffer->length += MAXIMUM(length, 0);
+}
+
+void buffer_padded(struct buffer *buffer, u64 value, size_t width, char pad)
+{
+    size_t digits = 1;
+
+    for (u64 bound = 10; digits < 20 && value >= bound; bound *= 10)
+        digits++;
+    width = MAXIMUM(width, digits);
+    char *start = buffer_reserve(buffer, width);
+    char *at = start + width;
+    for (; digits > 0; digits--, value /= 10)
+        *--at = (char)('0' + value % 10);
+    while (at > start)
+        *--at = pad;
+    buffer->length += width;
+}
+
+void buffer_unsigned(struct buffer *buffer, u64 value)
+{
+    buffer_padded(buffer, value, 0, ' ');
+}
+
+void buffer_signed(struct buffer *buffer, s64 value)
+{
+    if (value < 0)
+        buffer_char(buffer, '-');
+    buffer_unsigned(buffer, value < 0 ? -(u64)value : (u64)value);
+}
+
+void buffer_hex(struct buffer *buffer, u64 value)
+{
+    size_t digits = (67 - __builtin_clzll(value | 1)) / 4;
+    char *start = buffer_reserve(buffer, digits);
+
+    for (char *at = start + digits; at > start; value >>= 4)
+        *--at = "0123456789abcdef"[value & 15];
+    buffer->length += digits;
+}
+
+char *buffer_string(struct buffer *buffer)
+{
+    *buffer_reserve(buffer, 1) = '\0';
+    return buffer->data;
+}
+
+int buffer_flush(struct buffer *buffer, int fd)
+{
+    if (!buffer->write_error && io_write_all(fd, buffer->data, buffer->length) < 0)
+        buffer->write_error = errno;
+    buffer->length = 0;
+    return buffer->write_error ? -1 : 0;
+}
+
+int buffer_read_file(struct buffer *buffer, const char *path, size_t limit)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    size_t total = 0;
+    ssize_t got;
+
+    if (fd < 0)
+        return -1;
+    do {
+        got = TEMP_FAILURE_RETRY(read(fd, buffer_reserve(buffer, 16 * KIB), 16 * KIB));
+        buffer->length += MAXIMUM(got, 0);
+        total += MAXIMUM(got, 0);
+    } while (got > 0 && total <= limit);
+    int number = got < 0 ? errno : EFBIG;
+    close(fd);
+    errno = number;
+    return got == 0 ? 0 : -1;
+}

@@ -1,0 +1,16 @@
+/* Makes untrusted bytes inert in a terminal. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* The length of the well-formed UTF-8 character at `bytes`, which goes in *code; 0 if there is none. */
+size_t escape_utf8_length(const void *bytes, size_t length, u32 *code);
+
+/* Whether a character is safe to show: not a control, a line separator or a change of writing direction. */
+bool escape_is_printable(u32 code);
+
+/* Appends the bytes escaped as in a C string, without the quotes. Printable UTF-8 stays as it is. */
+void escape_c(struct buffer *out, const void *bytes, size_t length);
+
+/* The same for a sentence: quotes and backslashes stay as they are. */
+void escape_message(struct buffer *out, const char *text);

@@ -1,0 +1,19 @@
+/* Whole reads and writes on descriptors, and the clocks. */
+#pragma once
+
+#include <sys/types.h>
+#include <time.h>
+
+#include "base/types.h"
+
+/* Writes everything, waiting on a descriptor that would block. Returns -1 with errno set. */
+int io_write_all(int fd, const void *bytes, size_t length);
+
+/* Reads until `length` bytes or the end of the file. Returns the count, or -1 with errno set. */
+ssize_t io_read_all(int fd, void *bytes, size_t length);
+
+/* Closes *fd unless it is negative, and sets it to -1. Preserves errno. */
+void io_close(int *fd);
+
+/* A clock's reading in nanoseconds. */
+u64 io_clock(clockid_t clock);

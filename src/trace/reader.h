@@ -1,0 +1,56 @@
+/* Reads a trace from a file or a pipe, in constant memory, trusting nothing in it. */
+#pragma once
+
+#include "base/error.h"
+#include "trace/record.h"
+
+enum trace_step {
+    TRACE_RECORD,    /* *record is the next record */
+    TRACE_RECORDING, /* a recording begins (a file holds several after -a): forget the state of the last */
+    TRACE_DAMAGE,    /* something is missing here; trace_reader_damage says what. Pair nothing across it */
+    TRACE_IDLE,      /* the next call may wait for input: flush the output */
+    TRACE_END,
+};
+
+struct trace_reader;
+
+/* Opens `path`, or standard input for "-". With `follow`, a regular file has no end: the reader waits for more. */
+struct trace_reader *trace_reader_open(const char *path, bool follow, struct error *error);
+
+/* The same for a descriptor, which the reader then owns. `name` is for messages. */
+struct trace_reader *trace_reader_from(int fd, const char *name, bool follow);
+void trace_reader_close(struct trace_reader *reader);
+
+/*
+ * Takes one step. A record is aligned to 8 bytes and valid until the next step. One of a known kind is at least as
+ * long as its structure (a CALL's absent arguments read as 0), its comm fields end in NUL, and its `start` lies inside
+ * it. Callers skip kinds that they do not know.
+ */
+enum trace_step trace_reader_next(struct trace_reader *reader, const struct record **record);
+
+/* After TRACE_DAMAGE: a sentence with the file's name, the offset and the cause. */
+const char *trace_reader_damage(const struct trace_reader *reader);
+
+/*
+ * A value from the recording's last RECORD_INFO, or NULL. docs/format.md lists the keys: recorder, version, machine,
+ * kernel, host, boot, points, follow, io-bytes, filter and so on.
+ */
+const char *trace_reader_info(const struct trace_reader *reader, const char *key);
+
+/* What the current chunk says about itself. */
+struct trace_position {
+    u8 recording[16];
+    u64 chunk;       /* its sequence number */
+    u64 offset;      /* in the file */
+    s64 wall_offset; /* add it to a record's time for nanoseconds since the epoch */
+    bool trimmed;    /* the file lacks the recording's start, by --keep-size or rotation */
+};
+
+const struct trace_position *trace_reader_position(const struct trace_reader *reader);
+
+/* The bytes that end a record_blob or a record_text, given its `start`. */
+static inline const char *record_bytes(const struct record *record, u16 start, size_t *length)
+{
+    *length = record->size - start;
+    return (const char *)record + start;
+}

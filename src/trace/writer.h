@@ -1,0 +1,33 @@
+/* Packs records into chunks, and compresses chunks into the bytes of a trace file. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "trace/record.h"
+
+struct trace_writer;
+
+/* Starts a recording with a random id on `fd`, which stays the caller's. For writers that may wait for the disk. */
+struct trace_writer *trace_writer_new(int fd);
+
+/* Sets what turns the records' times into time since the epoch. The default comes from this machine's clocks. */
+void trace_writer_set_wall_offset(struct trace_writer *writer, s64 wall_offset);
+
+/* Adds a record. A failure to write is remembered for trace_writer_finish. */
+void trace_writer_add(struct trace_writer *writer, const struct record *record);
+
+/* Adds a record_text with the header `header`, whose size is ignored. Bytes that do not fit a record are cut. */
+void trace_writer_add_text(struct trace_writer *writer, const struct record *header, u64 number, const void *bytes,
+                           size_t length);
+
+/* Ends the current chunk and writes it. */
+void trace_writer_flush(struct trace_writer *writer);
+
+/* Writes the closing chunk and frees the writer. Returns -1 if any write failed. */
+int trace_writer_finish(struct trace_writer *writer, struct error *error);
+
+/* Appends "key=value" and its NUL to the text of a RECORD_INFO. */
+void trace_info_add(struct buffer *info, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Appends the keys that every recording has: recorder, version, machine, kernel, host and boot. */
+void trace_info_describe_host(struct buffer *info, const char *recorder);
