@@ -1,4 +1,7 @@
-/* Packs records into chunks, and compresses chunks into the bytes of a trace file. */
+/*
+ * Packs records into chunks. The writer makes each chunk stand alone: it repeats a thread's RECORD_TASK before that
+ * thread's first record in a chunk, and writes checkpoints. A recording's first record is its RECORD_INFO.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -10,6 +13,13 @@ struct trace_writer;
 /* Starts a recording with a random id on `fd`, which stays the caller's. For writers that may wait for the disk. */
 struct trace_writer *trace_writer_new(int fd);
 
+/* The same, but finished chunks go to `take`, which may swap their buffer for an empty one. */
+struct chunk;
+struct trace_writer *trace_writer_handing_to(void (*take)(void *context, struct chunk *chunk), void *context);
+
+/* Sets about how many bytes, before compression, go in a chunk and between checkpoints. */
+void trace_writer_set_spacing(struct trace_writer *writer, size_t chunk_size, size_t checkpoint_distance);
+
 /* Sets what turns the records' times into time since the epoch. The default comes from this machine's clocks. */
 void trace_writer_set_wall_offset(struct trace_writer *writer, s64 wall_offset);
 
@@ -20,11 +30,14 @@ void trace_writer_add(struct trace_writer *writer, const struct record *record);
 void trace_writer_add_text(struct trace_writer *writer, const struct record *header, u64 number, const void *bytes,
                            size_t length);
 
-/* Ends the current chunk and writes it. */
+/* Ends the current chunk, unless it is empty, and writes it. */
 void trace_writer_flush(struct trace_writer *writer);
 
 /* Writes the closing chunk and frees the writer. Returns -1 if any write failed. */
 int trace_writer_finish(struct trace_writer *writer, struct error *error);
+
+/* What the writer remembers of the live threads. */
+const struct roster *trace_writer_roster(const struct trace_writer *writer);
 
 /* Appends "key=value" and its NUL to the text of a RECORD_INFO. */
 void trace_info_add(struct buffer *info, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -1,0 +1,9 @@
+/* The clock that records are stamped with: the kernel's own boot clock, whatever time namespace the caller is in. */
+#pragma once
+
+#include "base/types.h"
+
+u64 clock_boot(void);
+
+/* What to add to clock_boot() for nanoseconds since the epoch. It changes only when the wall clock is stepped. */
+s64 clock_wall_offset(void);

@@ -1,0 +1,16 @@
+/* Finding the program that a command line names, before anything is done on its behalf. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    EXEC_CANNOT_RUN = 126,
+    EXEC_NOT_FOUND = 127
+};
+
+/* Searches PATH as a shell would, and returns a path to free. On failure, error->number is ENOENT or why it cannot run.
+ */
+char *exec_find(const char *name, struct error *error);
+
+/* The exit status that a shell gives when a command fails to start with this errno. */
+int exec_status(int number);
