@@ -1,0 +1,61 @@
+/* What BPF programs need to know about arm64: the registers of a system call, and the order of stores. */
+#pragma once
+
+/* The ABIs that have call tables. */
+#define ARCH_NATIVE_ABI ABI_ARM64
+#define ARCH_COMPAT_ABI 0
+
+/* An exchange is the only barrier that BPF has on every supported kernel. */
+#define STORE_RELEASE(place, value) ((void)__sync_lock_test_and_set(&(place), (value)))
+
+#define TIF_32BIT 22
+
+struct thread_info {
+    unsigned long flags;
+} KERNEL_TYPE;
+
+struct pt_regs {
+    u64 regs[31];
+    u64 sp, pc;
+    u64 orig_x0;
+    s32 syscallno;
+} KERNEL_TYPE;
+
+/* The convention of the call in progress. */
+static INLINE u16 arch_abi(const struct thread_info *thread, u32 number)
+{
+    return UNLIKELY(thread->flags >> TIF_32BIT & 1) ? ABI_ARM32 : ABI_ARM64;
+}
+
+/* All ones after rt_sigreturn, and outside a call. */
+static INLINE u32 arch_call_number(const struct pt_regs *registers)
+{
+    return registers->syscallno;
+}
+
+static INLINE void arch_arguments(const struct pt_regs *registers, u16 abi, u64 args[6])
+{
+    args[0] = registers->orig_x0;
+    args[1] = registers->regs[1];
+    args[2] = registers->regs[2];
+    args[3] = registers->regs[3];
+    args[4] = registers->regs[4];
+    args[5] = registers->regs[5];
+}
+
+/* Whether a sleeping thread is inside a call. */
+static INLINE bool arch_is_in_call(const struct pt_regs *registers)
+{
+    return registers->syscallno >= 0;
+}
+
+/* What the result register holds when the kernel has rolled a call back. */
+static INLINE u64 arch_rolled_back_result(const struct pt_regs *registers)
+{
+    return registers->orig_x0;
+}
+
+static INLINE u64 arch_instruction(const struct pt_regs *registers)
+{
+    return BPF_CORE_READ(registers, pc);
+}

@@ -1,0 +1,226 @@
+/*
+ * The kernel as BPF programs see it: the few structures that they read, declared by hand with just the fields used.
+ * CO-RE finds the offsets when a program loads. Name only types that every supported kernel has.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "abi/id.h"
+#include "base/types.h"
+
+#define INLINE inline __attribute__((always_inline))
+#define KERNEL_TYPE __attribute__((preserve_access_index))
+
+/* Tests a bound in a way that the compiler can neither drop nor move to a copy that the verifier does not follow. */
+#define BOUND(variable, highest)           \
+    ({                                     \
+        asm volatile("" : "+r"(variable)); \
+        (variable) <= (highest);           \
+    })
+
+#if defined(TARGET_x86_64)
+#include "kernel/arch/x86_64.bpf.h"
+#elif defined(TARGET_aarch64)
+#include "kernel/arch/aarch64.bpf.h"
+#else
+#error "this architecture has no header in src/kernel/arch"
+#endif
+
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+#define TASK_NEW 0x800
+#define SIGNAL_GROUP_EXIT 0x4
+#define PID_NAMESPACE_DEPTH 33
+
+typedef struct {
+    int counter;
+} KERNEL_TYPE atomic_t;
+
+typedef struct {
+    u32 val;
+} KERNEL_TYPE kuid_t;
+
+typedef struct {
+    unsigned long sig[1];
+} KERNEL_TYPE sigset_t;
+
+struct ns_common {
+    unsigned int inum;
+} KERNEL_TYPE;
+
+struct pid_namespace {
+    struct ns_common ns;
+} KERNEL_TYPE;
+
+/* Not relocated: it is indexed by a variable, and has been the same since namespaces began. */
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[];
+} KERNEL_TYPE;
+
+struct kernfs_node {
+    const char *name;
+    u64 id;
+} KERNEL_TYPE;
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+} KERNEL_TYPE;
+
+struct cgroup_root {
+    int hierarchy_id;
+} KERNEL_TYPE;
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+    struct cgroup_root *root;
+} KERNEL_TYPE;
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+} KERNEL_TYPE;
+
+struct cred {
+    kuid_t uid;
+} KERNEL_TYPE;
+
+struct sigaction {
+    void *sa_handler;
+} KERNEL_TYPE;
+
+struct k_sigaction {
+    struct sigaction sa;
+} KERNEL_TYPE;
+
+struct sighand_struct {
+    struct k_sigaction action[64];
+} KERNEL_TYPE;
+
+struct sigpending {
+    sigset_t signal;
+} KERNEL_TYPE;
+
+struct signal_struct {
+    atomic_t live;
+    int group_exit_code;
+    unsigned int flags;
+} KERNEL_TYPE;
+
+struct mm_struct {
+    unsigned long arg_start, arg_end, env_start, env_end;
+} KERNEL_TYPE;
+
+struct linux_binprm {
+    unsigned int per_clear;
+    unsigned int interp_flags;
+    unsigned long exec;
+} KERNEL_TYPE;
+
+struct sock {
+    u16 sk_type;
+    u16 sk_protocol;
+} KERNEL_TYPE;
+
+struct socket {
+    struct sock *sk;
+} KERNEL_TYPE;
+
+struct file {
+    void *private_data;
+} KERNEL_TYPE;
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+} KERNEL_TYPE;
+
+struct files_struct {
+    struct fdtable *fdt;
+} KERNEL_TYPE;
+
+struct task_struct {
+    struct thread_info thread_info;
+    unsigned int __state;
+    unsigned int flags;
+    struct mm_struct *mm;
+    int exit_code;
+    int pid, tgid;
+    struct task_struct *real_parent, *group_leader;
+    struct pid *thread_pid;
+    unsigned long nvcsw, nivcsw;
+    u64 start_boottime;
+    const struct cred *cred;
+    char comm[16];
+    struct fs_struct *fs;
+    struct files_struct *files;
+    struct signal_struct *signal;
+    struct sighand_struct *sighand;
+    sigset_t blocked;
+    struct sigpending pending;
+    struct css_set *cgroups;
+    int pagefault_disabled;
+} KERNEL_TYPE;
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+} KERNEL_TYPE;
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+} KERNEL_TYPE;
+
+/* Turns a pointer that the verifier follows into a plain number, which a global function can take. */
+static INLINE u64 kernel_address(const void *pointer)
+{
+    u64 address = 0;
+
+    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+    return address;
+}
+
+static INLINE struct upid kernel_upid(struct pid *pid, u32 level)
+{
+    struct upid upid = {0};
+
+    bpf_probe_read_kernel(&upid, sizeof(upid),
+                          (char *)pid + bpf_core_field_offset(pid->numbers) + level * sizeof(upid));
+    return upid;
+}
+
+/* A thread's id in the pid namespace with this inode number, or 0 if it is not in it. */
+static INLINE u32 kernel_tid_in(struct task_struct *task, u32 namespace)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    u32 deepest = BPF_CORE_READ(pid, level);
+
+#pragma nounroll
+    for (u32 level = 0; level < PID_NAMESPACE_DEPTH && level <= deepest; level++) {
+        struct upid upid = kernel_upid(pid, level);
+        struct pid_namespace *its = upid.ns;
+
+        if (BPF_CORE_READ(its, ns.inum) == namespace)
+            return upid.nr;
+    }
+    return 0;
+}
+
+/* A thread's id in its own pid namespace, and that namespace. */
+static INLINE struct upid kernel_own_upid(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+    return kernel_upid(pid, BPF_CORE_READ(pid, level));
+}

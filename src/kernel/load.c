@@ -1,0 +1,89 @@
+#include "kernel/load.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+static bool holds(const struct __user_cap_data_struct *sets, int capability)
+{
+    return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+bool load_is_permitted(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (holds(sets, CAP_SYS_ADMIN) || (holds(sets, CAP_BPF) && holds(sets, CAP_PERFMON)));
+}
+
+static int print_log(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+int load_prepare(struct error *error)
+{
+    libbpf_set_print(getenv("KTRACE_LIBBPF_LOG") ? print_log : NULL);
+    if (!load_is_permitted()) {
+        error_set(error, "BPF needs privilege: run as root, or with CAP_BPF and CAP_PERFMON");
+        error->number = EPERM;
+        return -1;
+    }
+    if (access(KERNEL_BTF, R_OK) < 0)
+        return error_set(error,
+                         "this kernel has no BTF (%s is missing): mount sysfs, or use a kernel built with "
+                         "CONFIG_DEBUG_INFO_BTF, as those of the main distributions are",
+                         KERNEL_BTF);
+    return 0;
+}
+
+static bool is_before_6_1(const char *release)
+{
+    char *rest;
+    long major = strtol(release, &rest, 10);
+
+    return major < 6 || (major == 6 && *rest == '.' && strtol(rest + 1, NULL, 10) < 1);
+}
+
+/* The version only explains a failure. Nothing is refused for it, as distributions add features to old kernels. */
+int load_explain(struct error *error, int number, const char *what)
+{
+    struct utsname names = {0};
+
+    uname(&names);
+    if (number == EPERM)
+        error_set(error,
+                  "cannot %s: BPF is not permitted here; run as root outside a container or user namespace, on "
+                  "a kernel that is not locked down (see ktrace --check)",
+                  what);
+    else if (number == ENOSYS)
+        error_set(error, "cannot %s: this kernel has no BPF; use one built with CONFIG_BPF_SYSCALL", what);
+    else if (number == ENOMEM || number == E2BIG)
+        error_set(error, "cannot %s: out of kernel memory; try smaller buffers", what);
+    else if (is_before_6_1(names.release))
+        error_set(error, "cannot %s: Linux %s is too old; use 6.1 or later", what, names.release);
+    else
+        error_set(error, "cannot %s: %s; ktrace --check lists what this kernel lacks", what, strerror(number));
+    error->number = number;
+    return -1;
+}
+
+u64 load_misses(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    u32 size = sizeof(info);
+    int fd = bpf_program__fd(program);
+
+    return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? info.recursion_misses : 0;
+}

@@ -1,0 +1,18 @@
+/* What every command does around loading BPF: libbpf kept quiet, and a failure told as its cause and remedy. */
+#pragma once
+
+#include "base/error.h"
+
+struct bpf_program;
+
+/* Whether this process holds the capabilities that tracing programs need. */
+bool load_is_permitted(void);
+
+/* Silences libbpf (unless KTRACE_LIBBPF_LOG is set), and checks the privilege and the kernel's BTF. */
+int load_prepare(struct error *error);
+
+/* Explains the failure, with errno `number`, of `what`: "load the recorder". Returns -1. */
+int load_explain(struct error *error, int number, const char *what);
+
+/* How often the kernel has skipped the program because it was already running on that CPU. */
+u64 load_misses(const struct bpf_program *program);

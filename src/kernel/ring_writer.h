@@ -1,0 +1,194 @@
+/*
+ * The producer's side of ring.h, for BPF programs and for a recorder in user space alike.
+ * Under BPF it defines the maps `rings` and `doorbell`, and the constant `ring_geometry`, for ring_set_configure.
+ */
+#pragma once
+
+#include "kernel/ring.h"
+
+#ifdef __bpf__
+#include "kernel/kernel.bpf.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, sizeof(struct ring));
+} rings SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 64 * KIB); /* a multiple of every page size */
+} doorbell SEC(".maps");
+
+const volatile struct ring_geometry ring_geometry;
+
+/* A global function is verified once, whoever calls it. */
+#define SUBPROGRAM __attribute__((noinline))
+
+static INLINE struct ring *ring_find(u32 key)
+{
+    return bpf_map_lookup_elem(&rings, &key);
+}
+
+static INLINE void ring_doorbell(void)
+{
+    u64 nothing = 0;
+
+    bpf_ringbuf_output(&doorbell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+#else
+/* In user space the including file has defined ring_geometry, ring_find and ring_doorbell. */
+#define INLINE inline __attribute__((always_inline))
+#define SUBPROGRAM static __attribute__((unused))
+#define STORE_RELEASE(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
+#define BOUND(variable, highest) ((variable) <= (highest))
+#endif
+
+#define LOAD_ONCE(place) (*(volatile __typeof__(place) *)&(place))
+
+/* Which lane a program holds. It is plain numbers, so that it can be passed to a global function. */
+struct ring_claim {
+    u32 ring;
+    u32 lane;
+};
+
+/* A claim turned into pointers. */
+struct ring_writer {
+    struct ring *ring;
+    struct ring_lane *lane;
+    u32 key;
+};
+
+static INLINE bool ring_resume(struct ring_writer *writer, struct ring_claim claim)
+{
+    writer->key = claim.ring;
+    writer->ring = ring_find(claim.ring);
+    if (!writer->ring)
+        return false;
+    writer->lane = &writer->ring->lanes[claim.lane % RING_LANES];
+    return true;
+}
+
+static INLINE struct ring_claim ring_claim_of(const struct ring_writer *writer)
+{
+    return (struct ring_claim){writer->key, writer->lane->index};
+}
+
+/* Returns the index of the spare lane that it took, or RING_LANES. */
+SUBPROGRAM int ring_take_spare(u32 key)
+{
+    struct ring *ring = ring_find(key);
+
+    for (int index = 1; ring && index < RING_LANES; index++)
+        if (!__sync_lock_test_and_set(&ring->lanes[index].busy, 1))
+            return index;
+    return RING_LANES;
+}
+
+/* CPUs that came online after the rings were made share them, which taking a lane atomically makes safe. */
+static INLINE u32 ring_key(u32 cpu)
+{
+    return LIKELY(cpu < ring_geometry.count) ? cpu : cpu % ring_geometry.count;
+}
+
+/* Counts a record that never reached a lane. */
+static INLINE void ring_count_missed(u32 cpu)
+{
+    struct ring *ring = ring_find(ring_key(cpu));
+
+    if (ring)
+        __sync_fetch_and_add(&ring->lanes[0].missed, 1);
+}
+
+/* Takes a lane. If none is free, it counts one lost record and returns false. */
+static INLINE bool ring_begin(struct ring_writer *writer, u32 cpu)
+{
+    writer->key = ring_key(cpu);
+    writer->ring = ring_find(writer->key);
+    if (!writer->ring)
+        return false;
+    /* Loaded, not constant, so that the verifier follows what comes after once and not once for each lane. */
+    u32 index = LOAD_ONCE(writer->ring->lanes[0].index);
+    if (UNLIKELY(__sync_lock_test_and_set(&writer->ring->lanes[0].busy, 1)))
+        index = ring_take_spare(writer->key);
+    if (UNLIKELY(!BOUND(index, RING_LANES - 1))) {
+        __sync_fetch_and_add(&writer->ring->lanes[0].missed, 1);
+        return false;
+    }
+    writer->lane = &writer->ring->lanes[index];
+    return true;
+}
+
+/* Publishes what was committed, and frees the lane. */
+static INLINE void ring_end(struct ring_writer *writer)
+{
+    struct ring_lane *lane = writer->lane;
+    u64 cursor = lane->cursor;
+
+    STORE_RELEASE(lane->head, cursor);
+    STORE_RELEASE(lane->busy, 0);
+    if (UNLIKELY(cursor >= LOAD_ONCE(lane->wake_at))) {
+        LOAD_ONCE(lane->wake_at) = ~0ULL;
+        ring_doorbell();
+    }
+}
+
+static INLINE u64 ring_used(const struct ring_lane *lane)
+{
+    return lane->cursor - LOAD_ONCE(lane->tail);
+}
+
+/* Whether the lane is so full that bulk data should be left out. */
+static INLINE bool ring_is_pressed(const struct ring_lane *lane)
+{
+    return ring_used(lane) >= lane->room / 2;
+}
+
+/* The bytes at a position, with RING_RECORD_LIMIT of room. */
+static INLINE void *ring_place(const struct ring_writer *writer, u64 position)
+{
+    u64 offset = writer->lane->base + (position & writer->lane->mask);
+
+    return BOUND(offset, ring_geometry.last_offset) ? (char *)writer->ring + offset : NULL;
+}
+
+static INLINE void ring_commit(struct ring_writer *writer, u32 size)
+{
+    writer->lane->cursor += ALIGN_UP(size, 8);
+}
+
+/* Opens or widens a gap and returns 0, or closes it and returns 1. */
+SUBPROGRAM int ring_overflow(u32 key, u32 index, u64 time)
+{
+    struct ring_writer writer;
+
+    if (!ring_resume(&writer, (struct ring_claim){key, index}))
+        return 0;
+    struct ring_lane *lane = writer.lane;
+    struct record_lost *lost = ring_place(&writer, lane->cursor);
+    u32 size = lane->mask + 1;
+
+    if (lane->room)
+        lane->gap_time = time;
+    if (lane->room || !lost || ring_used(lane) > size - size / 8) {
+        lane->room = 0;
+        STORE_RELEASE(lane->lost, lane->lost + 1);
+        return 0;
+    }
+    *lost = (struct record_lost){{.size = sizeof(*lost), .kind = RECORD_LOST, .time = lane->gap_time}, lane->lost};
+    ring_commit(&writer, sizeof(*lost));
+    lane->room = size;
+    return 1;
+}
+
+/* Room for a record of at most `size` bytes, to be filled and committed; or NULL, with the loss counted. */
+static INLINE void *ring_reserve(struct ring_writer *writer, u32 size, u64 time)
+{
+    struct ring_lane *lane = writer->lane;
+
+    if (UNLIKELY(ring_used(lane) + ALIGN_UP(size, 8) > lane->room) && !ring_overflow(writer->key, lane->index, time))
+        return NULL;
+    return ring_place(writer, lane->cursor);
+}
