@@ -1,0 +1,236 @@
+/* Puts rows and an ABI's table together, once, when the ABI is first asked about. */
+#include "abi/call.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "abi/rows.h"
+#include "base/memory.h"
+
+static const struct {
+    const char *name;
+    const struct architecture *architecture;
+} abis[ABI_LIMIT] = {
+    [ABI_X86_64] = {"x86_64", &architecture_x86_64},
+    [ABI_I386] = {"i386", &architecture_i386},
+    [ABI_ARM64] = {"arm64", &architecture_arm64},
+    [ABI_X32] = {"x32", NULL},
+    [ABI_ARM32] = {"arm", NULL},
+};
+
+static struct abi_call *tables[ABI_LIMIT];
+
+enum abi_id abi_native(void)
+{
+#if defined(__x86_64__)
+    return ABI_X86_64;
+#elif defined(__i386__)
+    return ABI_I386;
+#elif defined(__aarch64__)
+    return ABI_ARM64;
+#else
+#error "this architecture has no table: see docs/porting.md"
+#endif
+}
+
+const char *abi_name(enum abi_id abi)
+{
+    return abi < ABI_LIMIT && abis[abi].name ? abis[abi].name : "unknown";
+}
+
+static const struct abi_type *swap_find(const struct swap *swap, const struct abi_type *type)
+{
+    for (; swap && swap->from; swap++)
+        if (swap->from == type)
+            return swap->to;
+    return type;
+}
+
+const struct abi_type *abi_type_swapped(const struct abi_type *type, enum abi_id abi)
+{
+    return abi < ABI_LIMIT && abis[abi].architecture ? swap_find(abis[abi].architecture->swaps, type) : type;
+}
+
+static void add_arguments(struct abi_call *call, const struct form *form, const struct abi_argument *from, size_t limit)
+{
+    for (; limit > 0 && from->name; limit--, from++) {
+        size_t position = call->argument_count++;
+        struct abi_argument *argument = &call->arguments[position];
+
+        *argument = *from;
+        argument->type = abi_type_swapped(swap_find(form->swaps, from->type), call->abi);
+        argument->split = !from->method && abi_type_size(argument->type, call->abi) > abi_word_size(call->abi);
+        if (form->slots)
+            argument->slot = (u8)(form->slots[position] - '0');
+        else if (!from->slot)
+            argument->slot = call->slot_count;
+        call->slot_count = MAXIMUM(call->slot_count, argument->slot + 1 + argument->split);
+    }
+}
+
+/* Fills in the call with the first `limit` arguments of the form's row. */
+static void call_build(struct abi_call *call, enum abi_id abi, u32 number, const struct form *form, size_t limit)
+{
+    const struct row *row = &abi_rows[form->id];
+    const char *name = form->name ? form->name : row->name;
+
+    *call = (struct abi_call){
+        .name = name,
+        .name_length = (u8)strlen(name),
+        .result = swap_find(form->swaps, row->result),
+        .classes = row->classes,
+        .id = form->id,
+        .number = (u16)number,
+        .index = (u16)number,
+        .abi = abi,
+        .packed = form->packed ? form->packed - 1 : NO_ARG,
+    };
+    add_arguments(call, form, row->arguments, limit);
+}
+
+static int variant_compare(const void *left, const void *right)
+{
+    u32 a = ((const struct abi_call *)left)->selector_value, b = ((const struct abi_call *)right)->selector_value;
+
+    return (a > b) - (a < b);
+}
+
+static void add_variants(struct abi_call *call, const struct form *form, const struct selector *selector,
+                         u16 *next_index)
+{
+    struct abi_call *variants = NULL;
+    size_t count = 0;
+
+    for (const struct variant *variant = selector->variants; variant->constants; variant++) {
+        for (const char *at = variant->constants; *at; at += strspn(at, " ")) {
+            char name[64] = {0};
+            size_t length = strcspn(at, " ");
+            u64 value;
+
+            memcpy(name, at, MINIMUM(length, sizeof(name) - 1));
+            at += length;
+            if (!abi_constant_value(call->arguments[selector->position].type, call->abi, name, &value))
+                continue;
+            struct abi_call *made = ARRAY_APPEND(variants, count);
+            if (variant->form.id) {
+                call_build(made, call->abi, call->number, &variant->form, ABI_ARGUMENT_LIMIT);
+                made->index = (*next_index)++;
+            } else {
+                call_build(made, call->abi, call->number, form, selector->position + 1);
+                add_arguments(made, form, variant->arguments, ABI_ARGUMENT_LIMIT - 1 - selector->position);
+                made->result = variant->result;
+            }
+            made->selector_value = (u32)value;
+        }
+    }
+    if (count)
+        qsort(variants, count, sizeof(*variants), variant_compare);
+    call->selector = selector->position;
+    call->selector_mask = selector->mask;
+    call->variants = variants;
+    call->variant_count = (u32)count;
+}
+
+static struct abi_call *table_build(enum abi_id abi)
+{
+    const struct architecture *architecture = abis[abi].architecture;
+    struct abi_call *table = memory_new(ABI_CALL_LIMIT * sizeof(*table));
+    u16 next_index = ABI_CALL_LIMIT;
+
+    for (u32 number = 0; number < architecture->count; number++) {
+        const struct form *form = &architecture->forms[number];
+
+        if (!form->id)
+            continue;
+        call_build(&table[number], abi, number, form, ABI_ARGUMENT_LIMIT);
+        for (const struct selector *selector = abi_selectors; selector->id; selector++)
+            if (selector->id == form->id)
+                add_variants(&table[number], form, selector, &next_index);
+    }
+    for (u32 id = 1; id < CALL_ID_LIMIT; id++) {
+        const struct form form = {.id = (u16)id};
+        u32 number = abi_rows[id].number;
+
+        if (!number)
+            continue;
+        call_build(&table[number], abi, number, &form, ABI_ARGUMENT_LIMIT);
+        for (const struct selector *selector = abi_selectors; selector->id; selector++)
+            if (selector->id == id)
+                add_variants(&table[number], &form, selector, &next_index);
+    }
+    return table;
+}
+
+static __attribute__((noinline)) const struct abi_call *table_obtain(enum abi_id abi)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+    if (!tables[abi])
+        __atomic_store_n(&tables[abi], table_build(abi), __ATOMIC_RELEASE);
+    pthread_mutex_unlock(&lock);
+    return tables[abi];
+}
+
+const struct abi_call *abi_call(enum abi_id abi, u32 number)
+{
+    if (abi >= ABI_LIMIT || number >= ABI_CALL_LIMIT || !abis[abi].architecture)
+        return NULL;
+    const struct abi_call *table = __atomic_load_n(&tables[abi], __ATOMIC_ACQUIRE);
+    if (UNLIKELY(!table))
+        table = table_obtain(abi);
+    return table[number].name ? &table[number] : NULL;
+}
+
+const struct abi_call *abi_call_named(enum abi_id abi, const char *name)
+{
+    for (u32 number = 0; number < ABI_CALL_LIMIT; number++) {
+        const struct abi_call *call = abi_call(abi, number);
+
+        if (call && strcmp(call->name, name) == 0)
+            return call;
+    }
+    return NULL;
+}
+
+const struct abi_call *abi_call_variant(const struct abi_call *call, const u64 slots[ABI_ARGUMENT_LIMIT])
+{
+    if (!call->variant_count)
+        return call;
+    u32 value = (u32)slots[call->arguments[call->selector].slot] & call->selector_mask;
+    for (size_t low = 0, high = call->variant_count; low < high;) {
+        const struct abi_call *middle = &call->variants[(low + high) / 2];
+
+        if (middle->selector_value == value)
+            return middle;
+        if (middle->selector_value < value)
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    }
+    return call;
+}
+
+u64 abi_argument_value(const struct abi_call *call, size_t position, const u64 slots[ABI_ARGUMENT_LIMIT])
+{
+    const struct abi_argument *argument = &call->arguments[position];
+    u64 value = slots[argument->slot];
+
+    if (argument->method)
+        return value;
+    if (argument->split)
+        value = (u32)value | slots[argument->slot + 1] << 32;
+    return abi_type_narrow(argument->type, call->abi, value);
+}
+
+u16 abi_argument_blob(const struct abi_call *call, const struct abi_argument *argument)
+{
+    const struct abi_type *type = argument->type;
+    size_t size = abi_type_size(type, call->abi);
+
+    if (type->blob)
+        return type->blob;
+    if (!abi_type_is_number(type) || size == 1)
+        return BLOB_BYTES;
+    return size == 2 ? BLOB_INT16 : size == 4 ? BLOB_INT32 : BLOB_INT64;
+}

@@ -1,0 +1,176 @@
+#include "abi/call_set.h"
+
+#include <regex.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/nearest.h"
+
+static const struct {
+    const char *name;
+    u32 classes;
+    bool bare; /* strace also takes it without the % */
+} classes[] = {
+    {"%file", CLASS_FILE, true},
+    {"%desc", CLASS_DESC, true},
+    {"%net", CLASS_NET},
+    {"%network", CLASS_NET, true},
+    {"%process", CLASS_PROCESS, true},
+    {"%signal", CLASS_SIGNAL, true},
+    {"%ipc", CLASS_IPC, true},
+    {"%memory", CLASS_MEMORY, true},
+    {"%creds", CLASS_CREDS},
+    {"%clock", CLASS_CLOCK},
+    {"%pure", CLASS_PURE},
+    {"%stat", CLASS_STAT},
+    {"%lstat", CLASS_LSTAT},
+    {"%fstat", CLASS_FSTAT},
+    {"%%stat", CLASS_ANY_STAT},
+    {"%statfs", CLASS_STATFS},
+    {"%fstatfs", CLASS_FSTATFS},
+    {"%%statfs", CLASS_ANY_STATFS},
+    {"%idle", CLASS_IDLE},
+    {"%sync", CLASS_SYNC},
+};
+
+/* What one word of the list chooses. */
+struct choice {
+    const char *name;
+    u32 classes;
+    const regex_t *pattern;
+    struct nearest nearest;
+};
+
+static void bit_set(u64 *bits, u32 index)
+{
+    bits[index / 64] |= 1ULL << index % 64;
+}
+
+static bool choice_has(struct choice *choice, const struct abi_call *call)
+{
+    if (choice->pattern)
+        return regexec(choice->pattern, call->name, 0, NULL, 0) == 0;
+    if (choice->classes)
+        return call->classes & choice->classes;
+    nearest_offer(&choice->nearest, call->name);
+    return strcmp(call->name, choice->name) == 0;
+}
+
+/* Adds the chosen calls of every ABI, and returns whether there were any. */
+static bool add_choice(struct call_set *set, struct choice *choice)
+{
+    bool found = false;
+
+    for (u32 abi = 0; abi < ABI_LIMIT; abi++) {
+        for (u32 number = 0; number < ABI_CALL_LIMIT; number++) {
+            const struct abi_call *call = abi_call(abi, number);
+
+            if (!call)
+                continue;
+            bool whole = choice_has(choice, call);
+            if (whole)
+                bit_set(set->indexes[abi], number);
+            found |= whole;
+            for (size_t i = 0; i < call->variant_count; i++) {
+                const struct abi_call *inner = &call->variants[i];
+
+                if (inner->index != number && ((whole && !choice->classes) || choice_has(choice, inner))) {
+                    bit_set(set->indexes[abi], inner->index);
+                    found = true;
+                }
+            }
+        }
+    }
+    return found;
+}
+
+static int add_pattern(struct call_set *set, const char *word, bool optional, struct error *error)
+{
+    regex_t pattern;
+    int status = regcomp(&pattern, word + 1, REG_EXTENDED | REG_NOSUB);
+
+    if (status != 0) {
+        char reason[128];
+
+        regerror(status, &pattern, reason, sizeof(reason));
+        return error_set(error, "bad regular expression '%s': %s", word + 1, reason);
+    }
+    bool found = add_choice(set, &(struct choice){.pattern = &pattern});
+    regfree(&pattern);
+    return found || optional ? 0 : error_set(error, "no system call matches '%s'", word);
+}
+
+static int add_number(struct call_set *set, const char *word, struct error *error)
+{
+    unsigned long number = strtoul(word, NULL, 10);
+
+    if (number >= ABI_CALL_LIMIT)
+        return error_set(error, "system call number %s is not below %d", word, ABI_CALL_LIMIT);
+    bit_set(set->indexes[abi_native()], (u32)number);
+    return 0;
+}
+
+static int add_word(struct call_set *set, const char *word, struct error *error)
+{
+    bool optional = *word == '?';
+
+    word += strspn(word, "?");
+    if (!*word)
+        return error_set(error, "the list of system calls has an empty name");
+    if (*word == '/')
+        return add_pattern(set, word, optional, error);
+    if (!word[strspn(word, "0123456789")])
+        return add_number(set, word, error);
+    if (strcmp(word, "none") == 0)
+        return 0;
+    if (strcmp(word, "all") == 0 || strcmp(word, "%all") == 0) {
+        memset(set->indexes, 0xff, sizeof(set->indexes));
+        set->others = true;
+        return 0;
+    }
+    struct choice choice = {.name = word, .nearest = {.word = word}};
+    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+        nearest_offer(&choice.nearest, classes[i].name);
+        if (strcmp(word, classes[i].name) == 0 || (classes[i].bare && strcmp(word, classes[i].name + 1) == 0))
+            choice.classes = classes[i].classes;
+    }
+    bool is_class = choice.classes || *word == '%';
+    if (((choice.classes || !is_class) && add_choice(set, &choice)) || optional)
+        return 0;
+    return error_set(error, "unknown %s '%s'; did you mean '%s'?", is_class ? "class of system calls" : "system call",
+                     word, choice.nearest.best);
+}
+
+static void derive_numbers(struct call_set *set)
+{
+    for (u32 abi = 0; abi < ABI_LIMIT; abi++) {
+        memcpy(set->numbers[abi], set->indexes[abi], sizeof(set->numbers[abi]));
+        for (u32 number = 0; number < ABI_CALL_LIMIT; number++) {
+            const struct abi_call *call = abi_call(abi, number);
+
+            for (size_t i = 0; call && i < call->variant_count; i++)
+                if (call_set_has(set, &call->variants[i]))
+                    bit_set(set->numbers[abi], number);
+        }
+    }
+}
+
+int call_set_parse(struct call_set *set, const char *text, struct error *error)
+{
+    size_t negations = strspn(text, "!");
+    char *copy = memory_string(text + negations), *rest = copy;
+    int status = 0;
+
+    *set = (struct call_set){0};
+    while (rest && status == 0)
+        status = add_word(set, strsep(&rest, ","), error);
+    free(copy);
+    if (negations % 2) {
+        for (size_t abi = 0; abi < ABI_LIMIT; abi++)
+            for (size_t i = 0; i < COUNT_OF(set->indexes[abi]); i++)
+                set->indexes[abi][i] = ~set->indexes[abi][i];
+        set->others = !set->others;
+    }
+    derive_numbers(set);
+    return status;
+}

@@ -1,0 +1,108 @@
+/* How the tables of calls are written. Private to src/abi; docs/porting.md says how to add to them. */
+#pragma once
+
+#include "abi/call.h"
+
+struct row {
+    const char *name;
+    const struct abi_type *result;
+    u32 classes;
+    u16 number; /* on every ABI; 0 if their tables give it */
+    struct abi_argument arguments[ABI_ARGUMENT_LIMIT];
+};
+
+/* Wherever a row has one type, an ABI or one of its calls has another. A list ends with a zeroed one. */
+struct swap {
+    const struct abi_type *from, *to;
+};
+
+/* A row as one ABI has it. */
+struct form {
+    u16 id;
+    const char *name; /* NULL for the row's */
+    const struct swap *swaps;
+    const char *slots; /* a digit for each argument's register, if they are not in order */
+    u8 packed;         /* one more than the register that points to the arguments, if they are in memory */
+};
+
+struct architecture {
+    const struct form *forms; /* by number */
+    size_t count;
+    const struct swap *swaps;
+};
+
+/* What a call becomes when its selector has one of some values: other last arguments, or another call altogether. */
+struct variant {
+    const char *constants; /* names from the selector's type, separated by spaces */
+    const struct abi_type *result;
+    struct abi_argument arguments[ABI_ARGUMENT_LIMIT - 1]; /* those after the selector */
+    struct form form;
+};
+
+struct selector {
+    u16 id;
+    u8 position;
+    u32 mask;
+    const struct variant *variants; /* ends with a zeroed one */
+};
+
+extern const struct row abi_rows[CALL_ID_LIMIT];
+extern const struct selector abi_selectors[]; /* ends with a zeroed one */
+extern const struct architecture architecture_x86_64, architecture_i386, architecture_arm64;
+
+/* The type that the ABI has in place of `type`. */
+const struct abi_type *abi_type_swapped(const struct abi_type *type, enum abi_id abi);
+
+/* Entries of an ABI's table: a call under its row's name, and under another. */
+#define IS(number, row, ...) [number] = {.id = CALL_##row, __VA_ARGS__}
+#define AS(number, own_name, row, ...) [number] = {.id = CALL_##row, .name = #own_name, __VA_ARGS__}
+#define PACKED_IN(slot) .packed = ((slot) + 1)
+
+/* Arguments. `by` is the position of the argument that gives a count or size. */
+#define ARGUMENT(label, of, how, at, by, ...)                                                          \
+    {                                                                                                  \
+        .name = #label, .type = &type_##of, .method = (how), .when = (at), .length = (by), __VA_ARGS__ \
+    }
+#define V(name, type) ARGUMENT(name, type, 0, 0, NO_ARG)
+#define AT(register, name, type) ARGUMENT(name, type, 0, 0, NO_ARG, .slot = (register))
+#define FD(name) V(name, fd)
+#define DIRFD(name) V(name, dirfd)
+#define PATH(name) ARGUMENT(name, path, CAPTURE_STRING, AT_ENTRY, NO_ARG)
+#define TEXT(name) ARGUMENT(name, text, CAPTURE_STRING, AT_ENTRY, NO_ARG)
+#define OUT_TEXT(name, type) ARGUMENT(name, type, CAPTURE_STRING, AT_SUCCESS, NO_ARG)
+#define VECTOR(name, type) ARGUMENT(name, type, CAPTURE_VECTOR, AT_ENTRY, NO_ARG)
+
+/* A pointer to one object that the kernel reads, fills in, or both; or fills in when the call is interrupted. */
+#define IN(name, type) ARGUMENT(name, type, CAPTURE_FIXED, AT_ENTRY, NO_ARG)
+#define OUT(name, type) ARGUMENT(name, type, CAPTURE_FIXED, AT_SUCCESS, NO_ARG)
+#define INOUT(name, type) ARGUMENT(name, type, CAPTURE_FIXED, AT_ENTRY | AT_SUCCESS, NO_ARG)
+#define REMAINDER(name, type) ARGUMENT(name, type, CAPTURE_FIXED, AT_INTERRUPT, NO_ARG)
+#define INDIRECT(name, type) ARGUMENT(name, type, CAPTURE_INDIRECT, AT_ENTRY, NO_ARG)
+
+/* A pointer to one object whose size in bytes is an argument, or is what an argument points to (its MEASURE). */
+#define IN_SIZED(name, type, by) ARGUMENT(name, type, CAPTURE_COUNTED, AT_ENTRY, by, .sized = true)
+#define OUT_SIZED(name, type, by) ARGUMENT(name, type, CAPTURE_COUNTED, AT_SUCCESS, by, .sized = true)
+#define MEASURED(name, type, by) ARGUMENT(name, type, CAPTURE_SOCKLEN, AT_SUCCESS, by)
+#define MEASURE(name) ARGUMENT(name, socklen, CAPTURE_FIXED, 0, NO_ARG)
+#define ENCODED(name, by) ARGUMENT(name, binary, CAPTURE_IOCTL, AT_ENTRY | AT_SUCCESS, by)
+
+/* A pointer to several. The result counts those of an OUT_ARRAY. */
+#define IN_ARRAY(name, type, by) ARGUMENT(name, type, CAPTURE_COUNTED, AT_ENTRY, by)
+#define INOUT_ARRAY(name, type, by) ARGUMENT(name, type, CAPTURE_COUNTED, AT_ENTRY | AT_SUCCESS, by)
+#define OUT_COUNTED(name, type, by) ARGUMENT(name, type, CAPTURE_COUNTED, AT_SUCCESS, by)
+#define OUT_ARRAY(name, type, by) ARGUMENT(name, type, CAPTURE_RETURNED, AT_SUCCESS, by)
+#define DESCRIPTORS(name) ARGUMENT(name, fd_set, CAPTURE_BITS, AT_ENTRY | AT_SUCCESS, 0)
+
+/* I/O data, which is `read` or `written`. */
+#define DATA(name, way, by) ARGUMENT(name, data_##way, CAPTURE_DATA, AT_SUCCESS, by)
+#define IOVEC(name, way, by) ARGUMENT(name, data_##way, CAPTURE_IOVEC, AT_SUCCESS, by)
+#define MESSAGE(name, way) ARGUMENT(name, data_##way, CAPTURE_MSGHDR, AT_SUCCESS, NO_ARG)
+#define MESSAGES(name, way, by) ARGUMENT(name, data_##way, CAPTURE_MMSGHDR, AT_SUCCESS, by)
+
+/* Arguments that count only if the argument at `position` has a bit of `mask`. */
+#define CONDITION(position, mask) .condition = (position), .condition_mask = (mask)
+#define ONLY_IF(position, mask, name, type) ARGUMENT(name, type, 0, 0, NO_ARG, CONDITION(position, mask))
+#define IN_ONLY_IF(position, mask, name, type) \
+    ARGUMENT(name, type, CAPTURE_FIXED, AT_ENTRY, NO_ARG, CONDITION(position, mask))
+#define OUT_ONLY_IF(position, mask, name, type) \
+    ARGUMENT(name, type, CAPTURE_FIXED, AT_SUCCESS, NO_ARG, CONDITION(position, mask))

@@ -1,0 +1,125 @@
+#include "abi/type.h"
+
+#include "abi/rows.h"
+
+#define WORD 0
+#define WIDTH(bytes) .size = {(bytes) ? (bytes) : 8, (bytes) ? (bytes) : 4}
+#define LIST(member, of, ...) \
+    .member = (const struct of[]){__VA_ARGS__}, .count = COUNT_OF(((const struct of[]){__VA_ARGS__}))
+
+#define CONSTANTS(...) LIST(constants, abi_constant, __VA_ARGS__)
+#define CONSTANT(label, number, bits, where)                                     \
+    {                                                                            \
+        .name = (label), .value = (u64)(number), .mask = (bits), .abis = (where) \
+    }
+#define K(name, value) CONSTANT(#name, value, 0, 0)
+#define BITS(name, value, mask) CONSTANT(#name, value, mask, 0)
+#define ONLY(name, value, abis) CONSTANT(#name, value, 0, abis)
+#define X86_64 ABI_BIT(ABI_X86_64)
+#define I386 ABI_BIT(ABI_I386)
+#define ARM64 ABI_BIT(ABI_ARM64)
+#define X86 (X86_64 | I386)
+#define WORD64 (X86_64 | ARM64)
+
+#define FIELDS(...) LIST(fields, abi_field, __VA_ARGS__)
+#define FIELD(label, of, offset64, offset32, ...)                                       \
+    {                                                                                   \
+        .name = #label, .type = &type_##of, .offset = {offset64, offset32}, __VA_ARGS__ \
+    }
+#define VERBOSE .flags = FIELD_VERBOSE
+#define OPTIONAL .flags = FIELD_OPTIONAL
+
+#define TYPE(label, ...) const struct abi_type type_##label = {.name = #label, __VA_ARGS__};
+#include "abi/types/all.def"
+#undef TYPE
+
+static const struct abi_type *const all_types[] = {
+#define TYPE(label, ...) &type_##label,
+#include "abi/types/all.def"
+};
+
+u64 abi_type_load(const struct abi_type *type, enum abi_id abi, const void *bytes)
+{
+    u64 value = 0;
+
+    memcpy(&value, bytes, abi_type_size(type, abi));
+    return abi_type_narrow(type, abi, value);
+}
+
+bool abi_field_load(const struct abi_type *type, enum abi_id abi, const char *name, const void *bytes, size_t length,
+                    u64 *value)
+{
+    for (size_t i = 0; type->fields && i < type->count; i++) {
+        const struct abi_field *field = &type->fields[i];
+        size_t offset = field->offset[abi_layout(abi)];
+
+        if (strcmp(field->name, name) != 0)
+            continue;
+        if (!abi_type_is_number(field->type) || offset + abi_type_size(field->type, abi) > length)
+            return false;
+        *value = abi_type_load(field->type, abi, (const char *)bytes + offset);
+        return true;
+    }
+    return false;
+}
+
+const struct abi_type *abi_type_of_blob(u32 blob_type, enum abi_id abi)
+{
+    for (size_t i = 0; blob_type && i < COUNT_OF(all_types); i++)
+        if (all_types[i]->blob == blob_type)
+            return abi_type_swapped(all_types[i], abi);
+    return NULL;
+}
+
+static bool constant_exists(const struct abi_constant *constant, enum abi_id abi)
+{
+    return !constant->abis || (abi < ABI_LIMIT && constant->abis & ABI_BIT(abi));
+}
+
+/* The type's constants, which run up to *end. */
+static const struct abi_constant *constants_of(const struct abi_type *type, const struct abi_constant **end)
+{
+    if (type->base)
+        type = type->base;
+    *end = type->constants ? type->constants + type->count : NULL;
+    return type->constants;
+}
+
+const char *abi_constant_name(const struct abi_type *type, enum abi_id abi, u64 value)
+{
+    for (const struct abi_constant *end, *at = constants_of(type, &end); at != end; at++)
+        if (at->value == value && constant_exists(at, abi))
+            return at->name;
+    return NULL;
+}
+
+bool abi_constant_value(const struct abi_type *type, enum abi_id abi, const char *name, u64 *value)
+{
+    for (const struct abi_constant *end, *at = constants_of(type, &end); at != end; at++) {
+        if (strcmp(at->name, name) == 0 && constant_exists(at, abi)) {
+            *value = at->value;
+            return true;
+        }
+    }
+    return false;
+}
+
+u64 abi_flags_print(struct buffer *out, const struct abi_type *type, enum abi_id abi, u64 value)
+{
+    size_t start = out->length;
+    u64 rest = value;
+
+    for (const struct abi_constant *end, *at = constants_of(type, &end); at != end; at++) {
+        bool present = at->mask    ? (value & at->mask) == at->value
+                       : at->value ? (rest & at->value) == at->value
+                                   : value == 0;
+
+        if (!present || !constant_exists(at, abi))
+            continue;
+        if (out->length > start)
+            buffer_char(out, '|');
+        buffer_text(out, at->name);
+        rest &= ~at->value;
+    }
+    return rest;
+}

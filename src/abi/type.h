@@ -1,0 +1,126 @@
+/* The types of arguments, results and structure fields, with their constants and layouts, as data for every ABI. */
+#pragma once
+
+#include "abi/blob.h"
+#include "abi/id.h"
+#include "base/buffer.h"
+
+enum abi_kind {
+    /* Numbers with a sign. */
+    KIND_SIGNED,
+    KIND_FD,
+    KIND_DIRFD, /* a descriptor that the next path starts from, or AT_FDCWD */
+    KIND_PID,
+    KIND_SIGNAL,
+    KIND_TIME,  /* seconds since the epoch */
+    KIND_NAMED, /* a number, of which some values have names */
+
+    /* Numbers without. */
+    KIND_UNSIGNED,
+    KIND_SIZE,
+    KIND_HEX,
+    KIND_POINTER,
+    KIND_UID,
+    KIND_GID,
+    KIND_MODE, /* permissions; with constants, a file's type too */
+    KIND_ENUM,
+    KIND_FLAGS,
+    KIND_DEVICE,
+    KIND_LIMIT, /* a resource limit */
+    KIND_WAIT_STATUS,
+    KIND_IOCTL,
+    KIND_CLONE_FLAGS, /* flags with a signal in the low byte */
+    KIND_IO_PRIORITY,
+    KIND_NETWORK, /* a number in network byte order */
+
+    /* Memory. */
+    KIND_TEXT,  /* ends at a NUL */
+    KIND_BYTES, /* mostly text, and may hold NULs */
+    KIND_BINARY,
+    KIND_STRUCTURE,
+    KIND_ARRAY,
+    KIND_SPECIAL, /* no table can describe it: its blob type picks a decoder */
+};
+
+#define ABI_BIT(abi) (1U << (abi))
+
+struct abi_constant {
+    const char *name;
+    u64 value;
+    u64 mask; /* among flags, the bits of the field that this is one value of; else 0 */
+    u8 abis;  /* the ABI_BITs of those that have it; 0 for all */
+};
+
+enum field_flag {
+    FIELD_VERBOSE = 1,  /* left out of a brief listing */
+    FIELD_OPTIONAL = 2, /* left out when it is zero */
+};
+
+/* Sizes and offsets come in pairs: for ABIs with 8-byte words, then for those with 4-byte words. */
+struct abi_field {
+    const char *name;
+    const struct abi_type *type;
+    u16 offset[2];
+    u16 count; /* of an array or text; 0 for one value */
+    u8 flags;
+};
+
+struct abi_type {
+    const char *name;
+    u8 kind;
+    u16 blob; /* enum blob_type; 0 if it has none of its own */
+    u16 size[2];
+    u16 count;           /* of its constants, fields or elements */
+    const char *unknown; /* the family of its constants, as "SEEK_" */
+    const struct abi_constant *constants;
+    const struct abi_field *fields; /* in the order in which they are shown */
+    const struct abi_type *element;
+    const struct abi_type *base; /* the type of another width that holds its constants */
+};
+
+#define TYPE(name, ...) extern const struct abi_type type_##name;
+#include "abi/types/all.def"
+#undef TYPE
+
+/* Which of a pair of sizes or offsets holds for the ABI. */
+static inline unsigned abi_layout(enum abi_id abi)
+{
+    return abi == ABI_I386 || abi == ABI_ARM32;
+}
+
+static inline size_t abi_type_size(const struct abi_type *type, enum abi_id abi)
+{
+    return type->size[abi_layout(abi)];
+}
+
+static inline bool abi_type_is_number(const struct abi_type *type)
+{
+    return type->kind < KIND_TEXT;
+}
+
+/* Cuts a register to a number type's width, and extends its sign if it has one. */
+static inline u64 abi_type_narrow(const struct abi_type *type, enum abi_id abi, u64 value)
+{
+    unsigned spare = 64 - 8 * (unsigned)abi_type_size(type, abi);
+
+    return type->kind < KIND_UNSIGNED ? (u64)((s64)(value << spare) >> spare) : value << spare >> spare;
+}
+
+/* The number at `bytes`, which must hold the type's size. */
+u64 abi_type_load(const struct abi_type *type, enum abi_id abi, const void *bytes);
+
+/* Reads a structure's number field by name. Returns false if there is none, or it lies past `length`. */
+bool abi_field_load(const struct abi_type *type, enum abi_id abi, const char *name, const void *bytes, size_t length,
+                    u64 *value);
+
+/* What a blob holds one or more of; NULL for a type that this build does not know. */
+const struct abi_type *abi_type_of_blob(u32 blob_type, enum abi_id abi);
+
+/* The name of a value of an enumeration, or NULL. */
+const char *abi_constant_name(const struct abi_type *type, enum abi_id abi, u64 value);
+
+/* The value of one of the type's constants. Returns false if the ABI has none of that name. */
+bool abi_constant_value(const struct abi_type *type, enum abi_id abi, const char *name, u64 *value);
+
+/* Appends the names of the flags in `value`, joined by '|', and returns the bits that have no name. */
+u64 abi_flags_print(struct buffer *out, const struct abi_type *type, enum abi_id abi, u64 value);
