@@ -29,3 +29,19 @@ eventually() {
         sleep 0.05
     done
 }
+
+# expect_kernel_warnings on|off: between the two, a warning or an oops on a guest's console does not fail the run.
+expect_kernel_warnings() {
+    echo "<4>kernel warnings expected: $1" >/dev/kmsg
+}
+
+# mount_scratch_disk FOLDER: mounts a guest's 128 MB virtio disk, which holds an ext4 file system.
+mount_scratch_disk() {
+    mkdir -p "$1"
+    mount -t ext4 "${SCRATCH_DISK:?only a guest has a scratch disk}" "$1"
+}
+
+# as_nobody COMMAND...: runs the command without privilege.
+as_nobody() {
+    setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
+}

@@ -1,0 +1,15 @@
+# `make install` honours PREFIX and DESTDIR. Another file adds to it with `install: install-SOMETHING`.
+
+PREFIX ?= /usr/local
+# SystemTap owns the name dtrace in bin.
+ADMINISTRATOR_COMMANDS := $(filter dtrace lkst,$(COMMANDS))
+
+.PHONY: install
+install: all
+	for name in $(filter-out $(ADMINISTRATOR_COMMANDS),$(COMMANDS)); do \
+		install -D $(BUILD)/$$name "$(DESTDIR)$(PREFIX)/bin/$$name" || exit; done
+	for name in $(ADMINISTRATOR_COMMANDS); do install -D $(BUILD)/$$name "$(DESTDIR)$(PREFIX)/sbin/$$name" || exit; done
+	for page in $(notdir $(wildcard man/*.[1-9])); do \
+		install -D -m 644 man/$$page "$(DESTDIR)$(PREFIX)/share/man/man$${page##*.}/$$page" || exit; done
+	for header in $(wildcard include/*.h include/*/*.h); do \
+		install -D -m 644 $$header "$(DESTDIR)$(PREFIX)/$$header" || exit; done

@@ -1,0 +1,42 @@
+# `make lint` checks every file, and `make lint-changed` those that differ from the branch BASE.
+# A C file that passed is not checked again until it or a header changes.
+
+BASE ?= main
+LINT_FILES ?= $(shell find $(wildcard src include tests tools bench man .ci) -type f)
+LINT_C = $(filter %.c %.h,$(LINT_FILES))
+LINT_SHELL = $(filter %.sh %.bash %.bats,$(LINT_FILES)) \
+	$(shell awk 'FNR == 1 && /^.!.*[\/ ](ba)?sh$$/ { print FILENAME } { nextfile }' \
+		$(filter-out %.sh,$(filter tools/% .ci/%,$(LINT_FILES))) /dev/null)
+LINT_MAN = $(filter man/%,$(LINT_FILES))
+# Kernel modules compile only inside a kernel's build system.
+LINT_COMPILED = $(filter-out tests/modules/%,$(filter %.c,$(LINT_FILES)))
+TIDY = clang-tidy --quiet --extra-arg=-fno-caret-diagnostics $< -- \
+	-Xclang -analyzer-config -Xclang max-nodes=15000
+
+.PHONY: lint lint-changed lint-text
+lint: lint-text $$(patsubst %,$(BUILD)/lint/%.passed,$$(LINT_COMPILED))
+
+lint-changed:
+	@$(MAKE) --no-print-directory lint LINT_FILES="$$({ git diff --name-only --diff-filter=d --merge-base $(BASE); \
+		git ls-files --others --exclude-standard; } | tr '\n' ' ')"
+
+lint-text:
+	@$(if $(LINT_C),clang-format --dry-run --Werror $(LINT_C))
+	@tools/check-layers $(LINT_C)
+	@$(if $(strip $(LINT_SHELL)),shellcheck $(LINT_SHELL))
+	@$(if $(LINT_MAN),mandoc -Tlint -Wwarning $(LINT_MAN))
+
+$(BUILD)/lint/%.bpf.c.passed: %.bpf.c .clang-tidy
+	@mkdir -p $(@D)
+	@$(CLANG) $(BPF_FLAGS) -Werror -fsyntax-only -MMD -MP -MT $@ -MF $@.d $<
+	@$(TIDY) $(BPF_FLAGS)
+	@touch $@
+
+# Some of the compiler's warnings come only from its optimiser.
+$(BUILD)/lint/%.c.passed: %.c .clang-tidy | $(SKELETONS)
+	@mkdir -p $(@D)
+	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -g0 -Werror -MD -MP -MT $@ -MF $@.d -S -o /dev/null $<
+	@$(TIDY) $(ALL_CPPFLAGS) -std=gnu11 $(WARNINGS)
+	@touch $@
+
+-include $(shell find $(BUILD)/lint -name '*.d' 2>/dev/null)

@@ -1,0 +1,31 @@
+# `make setup` installs every package; `make setup GOAL...` only what those goals need.
+
+SETUP_GOALS := $(filter-out setup,$(MAKECMDGOALS))
+SETUP_GROUPS_check := check
+SETUP_GROUPS_check-sanitizers := check
+SETUP_GROUPS_check-guests := check guests
+SETUP_GROUPS_lint := check lint
+SETUP_GROUPS_lint-changed := check lint
+SETUP_GROUPS_bench := bench
+SETUP_GROUPS := build library $(if $(CROSS_COMPILE),guests) \
+	$(if $(SETUP_GOALS),$(foreach goal,$(SETUP_GOALS),$(SETUP_GROUPS_$(goal))),check guests lint bench)
+
+.PHONY: setup demo
+setup:
+	@:
+
+# Make remakes an included file before any goal, and then starts afresh: so it finds the compiler that was just installed.
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+export SETUP := yes
+ifndef MAKE_RESTARTS
+$(shell rm -f $(BUILD)/setup.mk)
+include $(BUILD)/setup.mk
+$(BUILD)/setup.mk:
+	@tools/setup $(SETUP_GROUPS)
+	@mkdir -p $(@D) && touch $@
+endif
+endif
+
+demo: all
+	$(BUILD)/ktrace -f $(BUILD)/demo.out head -n 1 LICENSE
+	$(BUILD)/kdump -f $(BUILD)/demo.out

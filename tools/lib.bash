@@ -1,0 +1,34 @@
+# Shared by the scripts in this folder.
+# shellcheck disable=SC2034
+
+set -euo pipefail
+
+ROOT=$(cd "${BASH_SOURCE[0]%/*}/.." && pwd)
+PATH=$PATH:/usr/sbin:/sbin
+
+# The guests, and the meta-package of each one's kernel. A name ends in its machine.
+declare -A KERNEL_PACKAGES=(
+    [6.1-x86_64]=linux-image-amd64
+    [6.12-x86_64]=linux-image-6.12-amd64
+    [6.1-aarch64]=linux-image-arm64
+)
+declare -A DEBIAN_ARCHITECTURES=([x86_64]=amd64 [aarch64]=arm64)
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# packages GROUP...: the packages of those groups in packages.txt.
+packages() {
+    awk -v wanted=" $* " -v host="${DEBIAN_ARCHITECTURES[$HOSTTYPE]:-}" '
+        { sub(/#.*/, "") }
+        NF == 1 { $2 = "check" }
+        { for (i = 2; i <= NF; i++) { sub(":" host "$", "", $i); if (index(wanted, " " $i " ")) print $1 } }
+    ' "$ROOT/tools/packages.txt" | sort -u
+}
+
+# build_for MACHINE: the build folder for that machine, as mk/guests.mk fills it.
+build_for() {
+    if [[ $1 == "$HOSTTYPE" ]]; then echo "${BUILD:-build}"; else echo "${BUILD:-build}/${DEBIAN_ARCHITECTURES[$1]}"; fi
+}
