@@ -53,6 +53,7 @@ TEST(a_failed_write_is_remembered)
 
 TEST(escaping_leaves_only_printable_text)
 {
+    /* NOLINTNEXTLINE(misc-misleading-bidirectional): the change of direction is what gets escaped. */
     static const char text[] = "a\"\\\n\033\0\xc3\xa9\xc3(\xc2\x9b\xe2\x80\xae\xed\xa0\x80\xc0\xaf";
     struct buffer out = {0};
 
