@@ -22,8 +22,9 @@ enum record_kind {
     RECORD_FAULT = 12,  /* record_fault */
     RECORD_USER =
         13, /* record_text: the label, then the data; `code` is enum user_state, `number` the label's length */
-    RECORD_RING = 14, /* record_ring */
-    RECORD_FACT = 15, /* record_text; `code` is enum fact */
+    RECORD_RING = 14,  /* record_ring */
+    RECORD_FACT = 15,  /* record_text; `code` is enum fact */
+    RECORD_EVENT = 16, /* record_event; `code` is enum event_id */
 };
 
 enum record_flag {
@@ -220,4 +221,12 @@ struct record_text {
     u64 number;
     u16 start; /* where the bytes start in the record; they run to its end */
     u16 unused[3];
+};
+
+/* An event of the flight recorder, which trace/event.h reads. Unsequenced. */
+struct record_event {
+    struct record record;
+    u16 start; /* where the fields' texts start, each with its NUL; empty ones at the end are left out */
+    u16 unused[3];
+    u64 numbers[]; /* one for each field, up to `start` */
 };

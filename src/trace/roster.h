@@ -34,7 +34,7 @@ static inline bool roster_wants(const struct record *record)
 {
     if (record->kind == RECORD_BLOB)
         return ((const struct record_blob *)record)->type == BLOB_ARGUMENTS;
-    return record->kind != RECORD_CALL && record->kind != RECORD_RETURN;
+    return record->kind != RECORD_CALL && record->kind != RECORD_RETURN && record->kind != RECORD_EVENT;
 }
 
 void roster_note(struct roster *roster, const struct record *record);

@@ -1,0 +1,152 @@
+#include "trace/event.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/memory.h"
+#include "base/nearest.h"
+
+static const struct {
+    const char *name, *kind;
+} class_rows[] = {
+#define ROW(class, name, kind) {name, kind},
+    EVENT_CLASSES(ROW)
+#undef ROW
+        {"other", "EVNT"},
+};
+
+static const char *const form_names[FORM_LIMIT] = {"unsigned", "signed", "hex",  "duration", "task",
+                                                   "name",     "symbol", "text", "stack"};
+
+const char *event_class_name(enum event_class class)
+{
+    return class_rows[class].name;
+}
+
+const char *event_class_kind(enum event_class class)
+{
+    return class_rows[class].kind;
+}
+
+const char *event_form_name(enum event_form form)
+{
+    return form_names[form];
+}
+
+enum event_class event_class_named(const char *name)
+{
+    enum event_class class = 0;
+
+    while (class < EVENT_CLASS_LIMIT && strcasecmp(name, class_rows[class].name) != 0)
+        class += 1;
+    return class;
+}
+
+int event_classes_parse(const char *list, u32 *classes, struct error *error)
+{
+    char *copy = memory_string(list), *rest = copy;
+    int result = 0;
+
+    *classes = 0;
+    for (char *word; result == 0 && (word = strsep(&rest, ","));) {
+        struct nearest nearest = {.word = word};
+
+        for (size_t i = 0; i < EVENT_CLASS_LIMIT; i++)
+            nearest_offer(&nearest, class_rows[i].name);
+        if (nearest.distance == 0)
+            *classes |= 1U << event_class_named(word);
+        else
+            result = error_set(error, "'%s' is not an event class; the nearest is '%s'", word, nearest.best);
+    }
+    free(copy);
+    return result;
+}
+
+const char *event_text(const struct record *record, size_t field)
+{
+    const char *at = (const char *)record + ((const struct record_event *)record)->start;
+
+    for (const char *end = (const char *)record + record->size, *nul; (nul = memchr(at, 0, end - at)); at = nul + 1)
+        if (field-- == 0)
+            return at;
+    return "";
+}
+
+/* A form from a later version is shown as a name is: its text, or else its number. */
+static enum event_form form_named(const char *name)
+{
+    for (enum event_form form = 0; form < FORM_LIMIT; form++)
+        if (strcmp(name, form_names[form]) == 0)
+            return form;
+    return FORM_NAME;
+}
+
+/* description = name " " class { " " field ":" form } */
+static void parse_type(struct event_type *type, const char *description)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ :";
+    char *words[2 + 2 * EVENT_FIELD_LIMIT], *position;
+    size_t count = 0;
+
+    snprintf(type->text, sizeof(type->text), "%.*s", (int)strspn(description, allowed), description);
+    while (count < COUNT_OF(words) && (words[count] = strtok_r(count ? NULL : type->text, " :", &position)))
+        count++;
+    type->name = count >= 2 ? words[0] : "unknown";
+    type->class = count >= 2 ? event_class_named(words[1]) : EVENT_CLASS_LIMIT;
+    for (size_t i = 2; i + 1 < count; i += 2) {
+        type->fields[type->field_count].name = words[i];
+        type->fields[type->field_count++].form = form_named(words[i + 1]);
+    }
+}
+
+const struct event_type *event_types_find(struct event_types *types, const struct trace_reader *reader, u32 id)
+{
+    static const struct event_type unknown = {.name = "unknown", .class = EVENT_CLASS_LIMIT};
+    char key[32];
+
+    if (id >= COUNT_OF(types->types))
+        return &unknown;
+    if (LIKELY(types->types[id]))
+        return types->types[id];
+    snprintf(key, sizeof(key), "event.%u", id);
+    const char *description = trace_reader_info(reader, key);
+    if (!description)
+        return &unknown;
+    types->types[id] = memory_new(sizeof(struct event_type));
+    parse_type(types->types[id], description);
+    return types->types[id];
+}
+
+void event_types_free(struct event_types *types)
+{
+    for (size_t i = 0; i < COUNT_OF(types->types); i++)
+        free(types->types[i]);
+    *types = (struct event_types){0};
+}
+
+enum event_class event_class_of(struct event_types *types, const struct trace_reader *reader,
+                                const struct record *record)
+{
+    switch (record->kind) {
+    case RECORD_EVENT:
+        return event_types_find(types, reader, record->code)->class;
+    case RECORD_CALL:
+    case RECORD_RETURN:
+    case RECORD_BLOB:
+    case RECORD_RING:
+        return EVENT_CLASS_SYSCALL;
+    case RECORD_FORK:
+    case RECORD_EXEC:
+    case RECORD_EXIT:
+        return EVENT_CLASS_PROC;
+    case RECORD_SIGNAL:
+        return EVENT_CLASS_SIGNAL;
+    case RECORD_SWITCH:
+        return EVENT_CLASS_SCHED;
+    case RECORD_FAULT:
+        return EVENT_CLASS_TRAP;
+    default:
+        return EVENT_CLASS_LIMIT;
+    }
+}

@@ -1,0 +1,115 @@
+/*
+ * Reading the flight recorder's events. A RECORD_EVENT's `code` is its enum event_id, and each of its fields has a
+ * number and a text, either of which may be empty: a thread and its name, an address and its symbol, a constant and
+ * its name. Code that knows an event reads it with EVENT_NUMBER and EVENT_TEXT. Code that prints any event uses the
+ * recording's own description, so it needs no table.
+ *
+ * The recording's RECORD_INFO also has: `events`, those that were on when it was saved; `unavailable`, those that its
+ * kernel lacks; `covered-from`, the time before which some CPU's events had been overwritten; and `trigger`.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "trace/event_id.h"
+#include "trace/reader.h"
+
+/* Each class, its name in masksets and --class, and its kind in kdump's lines. */
+#define EVENT_CLASSES(ROW)          \
+    ROW(LKST, "lkst", "LKST")       \
+    ROW(SCHED, "sched", "SCHD")     \
+    ROW(PROC, "proc", "PROC")       \
+    ROW(SIGNAL, "signal", "PSIG")   \
+    ROW(IRQ, "irq", "IRQ")          \
+    ROW(TRAP, "trap", "TRAP")       \
+    ROW(SYSCALL, "syscall", "CALL") \
+    ROW(MEM, "mem", "MEM")          \
+    ROW(NET, "net", "NET")          \
+    ROW(IPC, "ipc", "IPC")          \
+    ROW(LOCK, "lock", "LOCK")       \
+    ROW(TIMER, "timer", "TIMR")     \
+    ROW(OOPS, "oops", "OOPS")       \
+    ROW(BLOCK, "block", "BLK")
+
+enum event_class {
+#define ROW(class, name, kind) EVENT_CLASS_##class,
+    EVENT_CLASSES(ROW)
+#undef ROW
+    EVENT_CLASS_LIMIT /* also: no class, or one from a later version */
+};
+
+const char *event_class_name(enum event_class class);
+const char *event_class_kind(enum event_class class);
+
+/* The class with this name in either case, or EVENT_CLASS_LIMIT. */
+enum event_class event_class_named(const char *name);
+
+/* Parses "sched,irq" into a bit for each class. The message for an unknown word gives the nearest class. */
+int event_classes_parse(const char *list, u32 *classes, struct error *error);
+
+/* The positions of each event's fields, as offsets. */
+#define FIELD(name, type) char name;
+#define EVENT(number, name, class, maskset, hooks, fields) \
+    struct event_fields_##name {                           \
+        fields                                             \
+    };
+#include "trace/events.def"
+#undef EVENT
+#undef FIELD
+
+#define EVENT_NUMBER(record, event, field) event_number(record, offsetof(struct event_fields_##event, field))
+#define EVENT_TEXT(record, event, field) event_text(record, offsetof(struct event_fields_##event, field))
+
+/* A field's number, sign-extended if it has a sign; 0 if the record has no such field. */
+static inline u64 event_number(const struct record *record, size_t field)
+{
+    const struct record_event *event = (const struct record_event *)record;
+
+    return sizeof(*event) + (field + 1) * sizeof(u64) <= event->start ? event->numbers[field] : 0;
+}
+
+/* A field's text, which is untrusted; "" if it has none. */
+const char *event_text(const struct record *record, size_t field);
+
+/* How a field is shown. */
+enum event_form {
+    FORM_UNSIGNED,
+    FORM_SIGNED,
+    FORM_HEX,
+    FORM_DURATION, /* nanoseconds */
+    FORM_TASK,     /* a tid and its name. A RECORD_TASK for it has come before */
+    FORM_NAME,     /* the text, or without one the signed number */
+    FORM_SYMBOL,   /* the text, "function+0x10", or without one the address */
+    FORM_TEXT,
+    FORM_STACK, /* the text: symbols or addresses, innermost first, between newlines */
+    FORM_LIMIT
+};
+
+const char *event_form_name(enum event_form form);
+
+#define EVENT_FIELD_LIMIT 12
+
+/* An event as a recording describes it. Its names hold only letters, digits and '_'. */
+struct event_type {
+    const char *name;
+    enum event_class class;
+    size_t field_count;
+    struct {
+        const char *name;
+        enum event_form form;
+    } fields[EVENT_FIELD_LIMIT];
+    char text[512];
+};
+
+/* The descriptions that have been looked up. Zeroed, it is ready. Free it at each TRACE_RECORDING, and use it again. */
+struct event_types {
+    struct event_type *types[256];
+};
+
+/* An event that the recording does not describe is "unknown" and has no fields. */
+const struct event_type *event_types_find(struct event_types *types, const struct trace_reader *reader, u32 id);
+void event_types_free(struct event_types *types);
+
+/* The class of any record: a CALL's is syscall and a FORK's is proc. */
+enum event_class event_class_of(struct event_types *types, const struct trace_reader *reader,
+                                const struct record *record);
