@@ -1,0 +1,101 @@
+#include "symbols/kernel_symbols.h"
+
+#include <stdlib.h>
+
+#define KALLSYMS "/proc/kallsyms"
+
+/* kallsyms gives no sizes. A symbol runs to the next, unless that is so far that unnamed memory must lie between. */
+#define LARGEST_SYMBOL MIB
+#define LAST_SYMBOL_SIZE (4 * KIB)
+
+static u32 rank_of(char type, const char *name)
+{
+    /* Section bounds such as _stext and __sched_text_start share their address with a real function. */
+    bool is_bound = name[0] == '_' && strstr(name, "text");
+
+    return is_bound * 4 + (type == 'W' || type == 'w') * 2 + (type >= 'a');
+}
+
+/* ADDRESS TYPE NAME, then a tab and [MODULE] for all but the kernel proper. */
+static void parse_line(struct symbol_table *table, const char *line, const char *end, const char **module)
+{
+    char *rest;
+    u64 address = strtoull(line, &rest, 16);
+
+    if (address == 0 || end - rest < 4 || rest[0] != ' ' || rest[2] != ' ')
+        return;
+    const char *name = rest + 3;
+    size_t length = strcspn(name, "\t\n");
+    struct symbol *symbol = symbol_table_add(table, address, 0, name, length);
+
+    symbol->kind = strchr("tTwW", rest[1]) ? SYMBOL_FUNCTION : SYMBOL_DATA;
+    symbol->rank = rank_of(rest[1], symbol->name);
+    symbol->module = "vmlinux";
+    if (end - (name + length) > 3) {
+        const char *start = name + length + 2;
+        size_t size = end - 1 - start;
+
+        if (strncmp(*module, start, size) != 0 || (*module)[size])
+            *module = arena_copy(&table->names, start, size);
+        symbol->module = *module;
+    }
+}
+
+int kernel_symbols_parse(struct symbol_table *table, const char *text, struct error *error)
+{
+    const char *module = "";
+    u64 next = 0;
+
+    while (*text) {
+        const char *end = strchrnul(text, '\n');
+
+        parse_line(table, text, end, &module);
+        text = *end ? end + 1 : end;
+    }
+    if (table->count == 0)
+        return error_set(error, "the kernel hides its symbols' addresses: that takes CAP_SYSLOG, and "
+                                "kernel.kptr_restrict below 2");
+    symbol_table_sort(table);
+    for (size_t i = table->count; i-- > 0;) {
+        struct symbol *symbol = &table->symbols[i];
+
+        if (i + 1 < table->count && symbol[1].address != symbol->address)
+            next = symbol[1].address;
+        symbol->size = next && next - symbol->address <= LARGEST_SYMBOL ? next - symbol->address : LAST_SYMBOL_SIZE;
+    }
+    return 0;
+}
+
+int kernel_symbols_load(struct symbol_table *table, struct error *error)
+{
+    struct buffer text = {0};
+    int result = buffer_read_file(&text, KALLSYMS, GIB) < 0 ? error_system(error, "cannot read " KALLSYMS)
+                                                            : kernel_symbols_parse(table, buffer_string(&text), error);
+
+    buffer_free(&text);
+    return result;
+}
+
+const struct symbol *kernel_symbols_named(const struct symbol_table *table, const char *module, const char *name)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        const struct symbol *symbol = &table->symbols[i];
+
+        if (strcmp(symbol->name, name) == 0 && (!module || strcmp(symbol->module, module) == 0))
+            return symbol;
+    }
+    return NULL;
+}
+
+void kernel_symbols_print(struct buffer *out, const struct symbol_table *table, u64 address)
+{
+    const struct symbol *symbol = symbol_table_at(table, address);
+
+    if (!symbol) {
+        buffer_format(out, "0x%llx", address);
+        return;
+    }
+    buffer_format(out, "%s`%s", symbol->module, symbol->name);
+    if (address != symbol->address)
+        buffer_format(out, "+0x%llx", address - symbol->address);
+}

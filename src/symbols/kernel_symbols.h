@@ -1,0 +1,18 @@
+/* The kernel's symbols. Look an address up with symbol_table_at(), and release them with symbol_table_free(). */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "symbols/table.h"
+
+/* Fills an empty table from /proc/kallsyms, which takes about 0.1 s. Fails if the kernel hides the addresses. */
+int kernel_symbols_load(struct symbol_table *table, struct error *error);
+
+/* The same from text in that file's format. Lines that are not in it are passed over. */
+int kernel_symbols_parse(struct symbol_table *table, const char *text, struct error *error);
+
+/* The symbol with this name, or NULL. A NULL module is any. This is a linear search. */
+const struct symbol *kernel_symbols_named(const struct symbol_table *table, const char *module, const char *name);
+
+/* Appends module`function+0xoffset, without an offset of 0; or 0xaddress. */
+void kernel_symbols_print(struct buffer *out, const struct symbol_table *table, u64 address);
