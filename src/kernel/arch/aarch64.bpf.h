@@ -10,6 +10,10 @@
 
 #define TIF_32BIT 22
 
+/* The registers as user space sees them: how many, and which is the instruction pointer. */
+#define ARCH_USER_REGISTERS 34
+#define ARCH_INSTRUCTION_REGISTER 32
+
 struct thread_info {
     unsigned long flags;
 } KERNEL_TYPE;

@@ -1,0 +1,315 @@
+#include "kernel/cgroup.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/io.h"
+#include "base/memory.h"
+
+#define HANDLE_KERNFS 0xfe
+
+static bool is_cgroup2(const char *folder)
+{
+    struct statfs system;
+
+    return statfs(folder, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+/* Where the hierarchy is mounted, or NULL. */
+static const char *mount_point(void)
+{
+    static char found[PATH_MAX];
+    FILE *mounts = found[0] ? NULL : setmntent("/proc/self/mounts", "re");
+
+    for (struct mntent *entry; mounts && !found[0] && (entry = getmntent(mounts));)
+        if (strcmp(entry->mnt_type, "cgroup2") == 0 && is_cgroup2(entry->mnt_dir))
+            snprintf(found, sizeof(found), "%s", entry->mnt_dir);
+    if (mounts)
+        endmntent(mounts);
+    return found[0] ? found : NULL;
+}
+
+static const char *need_mount_point(struct error *error)
+{
+    if (!mount_point())
+        error_set(error, "no cgroup v2 file system is mounted: mount -t cgroup2 none /sys/fs/cgroup");
+    return mount_point();
+}
+
+u64 cgroup_id(const char *folder)
+{
+    struct stat status;
+
+    return is_cgroup2(folder) && stat(folder, &status) == 0 && S_ISDIR(status.st_mode) ? status.st_ino : 0;
+}
+
+bool cgroup_is_top(const char *folder)
+{
+    return !mount_point() || strlen(folder) <= strlen(mount_point());
+}
+
+/* The rest of `path` if it is in `folder`, else NULL. */
+static const char *below(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]) ? path + length : NULL;
+}
+
+/* Joins without empty and "." parts. Returns NULL for a path with "..". */
+static char *join(const char *top, const char *path)
+{
+    struct buffer folder = {0};
+
+    buffer_text(&folder, top);
+    for (size_t length; *path; path += length + (path[length] == '/')) {
+        length = strcspn(path, "/");
+        if (length == 2 && strncmp(path, "..", 2) == 0) {
+            buffer_free(&folder);
+            return NULL;
+        }
+        if (length > 1 || (length == 1 && *path != '.'))
+            buffer_format(&folder, "/%.*s", (int)length, path);
+    }
+    return buffer_string(&folder);
+}
+
+char *cgroup_folder(const char *path, bool may_be_missing, struct error *error)
+{
+    const char *top = need_mount_point(error);
+    char *real = top && cgroup_id(path) ? realpath(path, NULL) : NULL;
+
+    if (!top || (real && !may_be_missing))
+        return real;
+    const char *inside = below(real ? real : path, top);
+    bool elsewhere = !inside && below(path, "/sys/fs/cgroup");
+    char *folder = elsewhere ? NULL : join(top, inside ? inside : path);
+    free(real);
+    if (folder && (may_be_missing || cgroup_id(folder)))
+        return folder;
+    if (folder)
+        error_set(error, "no such cgroup: %s (--wait traces one that is yet to be made)", path);
+    else
+        error_set(error, "%s is not a path in the cgroup v2 hierarchy, which is at %s", path, top);
+    free(folder);
+    return NULL;
+}
+
+/* The path in /proc/PID/cgroup, to free, or NULL. */
+static char *path_of_process(u32 pid)
+{
+    struct buffer text = {0};
+    char name[64], *path = NULL;
+
+    snprintf(name, sizeof(name), "/proc/%u/cgroup", pid);
+    buffer_char(&text, '\n');
+    const char *line = buffer_read_file(&text, name, MIB) == 0 ? strstr(buffer_string(&text), "\n0::") : NULL;
+    if (line)
+        path = memory_format("%.*s", (int)strcspn(line + 4, "\n"), line + 4);
+    buffer_free(&text);
+    return path;
+}
+
+static u64 id_of_path(const char *path)
+{
+    char *folder = path && mount_point() ? join(mount_point(), path) : NULL;
+    u64 id = folder ? cgroup_id(folder) : 0;
+
+    free(folder);
+    return id;
+}
+
+u64 cgroup_id_of_process(u32 pid)
+{
+    char *path = path_of_process(pid);
+    u64 id = id_of_path(path);
+
+    free(path);
+    return id;
+}
+
+/* Engines name a container's cgroup after its id of 64 hex digits, or with one of these prefixes. */
+static bool names_container(const char *part, size_t length)
+{
+    static const char *const prefixes[] = {"lxc.payload.", "machine-", "systemd-nspawn@"};
+
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(part, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    for (size_t at = 0; at < length; at++)
+        if (strspn(part + at, "0123456789abcdef") >= 64)
+            return true;
+    return false;
+}
+
+char *cgroup_folder_of_process(u32 pid, struct error *error)
+{
+    char *path = path_of_process(pid), *folder = NULL;
+    size_t end = 0;
+
+    for (size_t at = 1, length; path && at < strlen(path); at += length + 1) {
+        length = strcspn(path + at, "/");
+        end = names_container(path + at, length) ? at + length : end;
+    }
+    if (end)
+        path[end] = '\0';
+    if (!path)
+        error_set(error, "pid %u: no such process, or it is in no version 2 cgroup", pid);
+    else if (strcmp(path, "/") == 0)
+        error_set(error, "pid %u is in the root cgroup, not in a service or container of its own: use -p", pid);
+    else
+        folder = cgroup_folder(path, false, error);
+    free(path);
+    return folder;
+}
+
+/* nftw passes no context. */
+static const char *wanted_name;
+static char *shallowest;
+static int shallowest_level;
+
+static int consider(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status;
+    if (type == FTW_D && strcmp(path + place->base, wanted_name) == 0 && (!shallowest || place->level < shallowest_level)) {
+        free(shallowest);
+        shallowest = memory_string(path);
+        shallowest_level = place->level;
+    }
+    /* Units are in slices. What lies below another unit is that unit's own. */
+    size_t length = strlen(path);
+    bool is_slice = place->level == 0 || (length > 6 && strcmp(path + length - 6, ".slice") == 0);
+    return type == FTW_D && !is_slice ? FTW_SKIP_SUBTREE : FTW_CONTINUE;
+}
+
+/* systemd puts a slice below those whose names it extends: a-b.slice is a.slice/a-b.slice. */
+static void add_slice(struct buffer *path, const char *slice)
+{
+    for (const char *dash = slice + 1; (dash = strchr(dash, '-')); dash++)
+        buffer_format(path, "/%.*s.slice", (int)(dash - slice), slice);
+    if (strcmp(slice, "-.slice") != 0)
+        buffer_format(path, "/%s", slice);
+}
+
+/* Finds Slice= in a unit's file, or in its usual override. */
+static void read_slice(const char *unit, char *slice, size_t size)
+{
+    static const char *const places[] = {"/lib/systemd/system/%s", "/usr/lib/systemd/system/%s", "/run/systemd/system/%s",
+                                         "/etc/systemd/system/%s", "/etc/systemd/system/%s.d/override.conf"};
+
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        const char *hole = strstr(places[i], "%s");
+        char *name = memory_format("%.*s%s%s", (int)(hole - places[i]), places[i], unit, hole + 2);
+        struct buffer text = {0};
+        const char *line = buffer_read_file(&text, name, MIB) == 0 ? strstr(buffer_string(&text), "\nSlice=") : NULL;
+
+        if (line)
+            snprintf(slice, size, "%.*s", (int)strcspn(line + 7, " \r\n"), line + 7);
+        buffer_free(&text);
+        free(name);
+    }
+}
+
+/* Where systemd will put a unit that is not running. */
+static char *predict_unit_path(const char *unit)
+{
+    struct buffer slice = {0}, path = {0};
+    const char *at_sign = strchr(unit, '@');
+    char configured[256] = "";
+
+    buffer_text(&slice, at_sign ? "system-" : "system");
+    for (const char *at = unit; at_sign && at < at_sign; at++)
+        *at == '-' ? buffer_text(&slice, "\\x2d") : buffer_char(&slice, *at);
+    buffer_text(&slice, ".slice");
+    if (at_sign) {
+        char *template = memory_format("%.*s@%s", (int)(at_sign - unit), unit, strrchr(unit, '.'));
+
+        read_slice(template, configured, sizeof(configured));
+        free(template);
+    }
+    read_slice(unit, configured, sizeof(configured));
+    add_slice(&path, configured[0] ? configured : buffer_string(&slice));
+    buffer_format(&path, "/%s", unit);
+    buffer_free(&slice);
+    return buffer_string(&path);
+}
+
+static bool has_unit_type(const char *unit)
+{
+    static const char *const types[] = {".service", ".scope", ".slice", ".socket", ".mount", ".swap"};
+    const char *dot = strrchr(unit, '.');
+
+    for (size_t i = 0; dot && i < COUNT_OF(types); i++)
+        if (strcmp(dot, types[i]) == 0)
+            return true;
+    return false;
+}
+
+char *cgroup_folder_of_unit(const char *unit, bool may_be_missing, struct error *error)
+{
+    const char *top = need_mount_point(error);
+
+    if (!top)
+        return NULL;
+    if (!*unit || strchr(unit, '/')) {
+        error_set(error, "'%s' is not the name of a unit", unit);
+        return NULL;
+    }
+    char *name = memory_format("%s%s", unit, has_unit_type(unit) ? "" : ".service");
+    wanted_name = name;
+    shallowest = NULL;
+    nftw(top, consider, 16, FTW_PHYS | FTW_MOUNT | FTW_ACTIONRETVAL);
+
+    char *folder = shallowest;
+    if (!folder && may_be_missing) {
+        char *path = predict_unit_path(name);
+
+        folder = cgroup_folder(path, true, error);
+        free(path);
+    } else if (!folder) {
+        error_set(error, "unit %s has no cgroup, so it is not running (--wait traces it when it starts)", name);
+    }
+    free(name);
+    return folder;
+}
+
+/* Needs CAP_DAC_READ_SEARCH. */
+static char *path_by_handle(u64 id)
+{
+    struct file_handle *handle = memory_new(sizeof(*handle) + sizeof(id));
+    int top = open(mount_point(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char link[64], folder[PATH_MAX] = "";
+
+    *handle = (struct file_handle){.handle_bytes = sizeof(id), .handle_type = HANDLE_KERNFS};
+    memcpy(handle->f_handle, &id, sizeof(id));
+    int fd = open_by_handle_at(top, handle, O_PATH | O_CLOEXEC);
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    const char *path = readlink(link, folder, sizeof(folder) - 1) > 0 ? below(folder, mount_point()) : NULL;
+    io_close(&fd);
+    io_close(&top);
+    free(handle);
+    return path ? memory_string(*path ? path : "/") : NULL;
+}
+
+char *cgroup_path_of_id(u64 id, u32 member)
+{
+    const u32 candidates[] = {member, (u32)getpid()};
+
+    for (size_t i = 0; mount_point() && i < COUNT_OF(candidates); i++) {
+        char *path = path_of_process(candidates[i]);
+
+        if (id_of_path(path) == id)
+            return path;
+        free(path);
+    }
+    return mount_point() ? path_by_handle(id) : NULL;
+}

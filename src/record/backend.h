@@ -1,0 +1,53 @@
+/* A recorder, as the collector sees it: something that is given processes and fills rings with their records. */
+#pragma once
+
+#include "kernel/ring_set.h"
+#include "record/facts.h"
+#include "record/options.h"
+#include "record/shared.h"
+
+struct backend {
+    const struct backend_operations *operations;
+    const char *name;
+    struct ring_set *rings;
+    int doorbell;
+    u32 possible_points;
+    bool in_kernel; /* it cannot make a program wait, and honours record_options.counting */
+};
+
+/* What has changed since the last look. */
+struct backend_news {
+    u64 skipped; /* hooks that the kernel did not run */
+    u64 lost_threads;
+    char warning[512];
+};
+
+struct backend_operations {
+    /* Takes on a child that is held before its execve. */
+    int (*launch)(struct backend *backend, int pidfd, const struct order *order, struct error *error);
+
+    /* Notes an order for the next `apply`, and sets `before` to how the process is traced now. */
+    int (*order)(struct backend *backend, int pidfd, const struct order *order, struct order *before, struct error *error);
+
+    /* Carries out the orders, and `everyone` for all other traced threads. New threads' state goes into `facts`. */
+    int (*apply)(struct backend *backend, const struct order *everyone, struct facts *facts, struct error *error);
+
+    /* Called every few hundredths of a second. */
+    void (*look)(struct backend *backend, struct backend_news *news);
+
+    /* Whether anything is traced, or may yet be. */
+    bool (*is_needed)(struct backend *backend);
+
+    /* The points of all traced threads together. */
+    u32 (*points)(struct backend *backend);
+
+    /* Fills in one total for each index up to PLAN_UNKNOWN, if it is `in_kernel`. */
+    void (*totals)(struct backend *backend, struct call_total *totals);
+
+    /* After this, nothing more enters the rings. */
+    void (*halt)(struct backend *backend);
+    void (*close)(struct backend *backend);
+};
+
+struct backend *bpf_backend_open(const struct record_options *options, struct error *error);
+struct backend *ptrace_backend_open(const struct record_options *options, struct error *error);

@@ -1,0 +1,253 @@
+/* A call's entry and exit. The caller has filled in the thread's header, and holds a lane that thread->claim names. */
+#pragma once
+
+#include "record/hooks/capture.h"
+
+/* As in <ktrace/utrace.h>. */
+#define UTRACE_OPTION 0x6b747263
+#define UTRACE_LABEL_LIMIT 63
+#define UTRACE_DATA_LIMIT 2048
+
+static INLINE u32 plan_index(u16 abi, u32 number)
+{
+    if (UNLIKELY(number >= ABI_CALL_LIMIT))
+        return PLAN_UNKNOWN;
+    return LIKELY(abi == NATIVE_ABI) ? number : abi == COMPAT_ABI ? ABI_CALL_LIMIT + number : PLAN_UNKNOWN;
+}
+
+SUBPROGRAM int plan_find_variant(u32 index, u32 selector)
+{
+    u32 home = plan_variant_home(index, selector);
+
+#pragma GCC unroll 1
+    for (u32 slot = 0; slot < VARIANT_PROBES; slot++) {
+        const struct plan_entry *entry = plan_at(home + slot);
+
+        if (!entry->variant_of)
+            break;
+        if (entry->variant_of == index + 1 && entry->selector == selector)
+            return (int)(home + slot);
+    }
+    return (int)index;
+}
+
+/* Chooses the plan of the call in the thread's header and arguments. */
+static INLINE const struct plan_entry *call_choose_plan(struct thread *thread)
+{
+    u32 index = plan_index(thread->header.abi, thread->header.code);
+    const struct call_plan *plan = &plan_at(index)->plan;
+
+    if (UNLIKELY(plan->selector_mask))
+        index = plan_find_variant(index, argument(thread, plan->selector_arg) & plan->selector_mask);
+    thread->plan = index;
+    thread->pending = 0;
+    thread->packed_pending = false;
+    thread->capacity = CAPACITY_UNKNOWN;
+    thread->copying = thread->points;
+    return plan_at(index);
+}
+
+static INLINE bool call_is_utrace(const struct thread *thread, const struct plan_entry *entry)
+{
+    return UNLIKELY(entry->plan.flags & PLAN_UTRACE) && (u32)thread->args[0] == UTRACE_OPTION;
+}
+
+static INLINE bool call_is_held(const struct plan_entry *entry)
+{
+    return (settings.failed_only || settings.slower_than) && entry->mode == MODE_FILTERED;
+}
+
+static INLINE bool call_passes(s64 result, u64 duration)
+{
+    return (!settings.failed_only || is_error(result)) && duration >= settings.slower_than;
+}
+
+SUBPROGRAM int call_emit_user(struct thread *thread)
+{
+    struct ring_writer writer;
+
+    if (!thread || !(thread->points & POINT_USER) || !ring_resume(&writer, thread->claim))
+        return 0;
+    u64 length = thread->args[3], label = thread->args[4];
+    if (!BOUND(label, UTRACE_LABEL_LIMIT) || !BOUND(length, UTRACE_DATA_LIMIT))
+        label = length = 0;
+    struct record_text *text = emit_start(&writer, thread, RECORD_USER, sizeof(*text) + label + length, 0);
+    if (!text)
+        return 0;
+    char *bytes = (char *)(text + 1);
+    if (label != thread->args[4] || (label && memory_read(thread, bytes, label, thread->args[1]) < 0))
+        label = length = 0;
+    if (length != thread->args[3] || (length && memory_read(thread, bytes + label, length, thread->args[2]) < 0))
+        length = 0;
+    text_start(text, label);
+    text->record.code = label == thread->args[4] && length == thread->args[3] ? 0 : USER_FAULT;
+    text->record.size = (u16)(sizeof(*text) + label + length);
+    ring_commit(&writer, text->record.size);
+    return 0;
+}
+
+static INLINE void call_emit(struct ring_writer *writer, struct thread *thread, const struct plan_entry *entry, u8 flags)
+{
+    if (UNLIKELY(!(thread->points & POINT_CALLS)))
+        return;
+    struct record_call *call = emit_start_call(writer, thread, RECORD_CALL, sizeof(*call));
+    u32 size = sizeof(call->record) + entry->plan.argument_count * sizeof(u64);
+
+    if (!call)
+        return;
+    call->record.size = (u16)size;
+    call->record.flags = flags;
+    for (int i = 0; i < 6; i++)
+        call->args[i] = thread->args[i];
+    ring_commit(writer, size);
+}
+
+SUBPROGRAM int call_capture_entry(struct thread *thread)
+{
+    struct ring_writer writer;
+
+    if (!thread || !ring_resume(&writer, thread->claim))
+        return 0;
+    const struct plan_entry *entry = plan_at(thread->plan);
+    if (entry->plan.flags & PLAN_PACKED_ARGS && !capture_unpack(thread)) {
+        thread->packed_pending = true;
+        thread->pending = entry->at_entry & entry->repeatable;
+        return 0;
+    }
+    capture_at_entry(&writer, thread, entry->at_entry);
+    return 0;
+}
+
+/* Writes the CALL of a call whose entry has passed, and leaves what can still be copied to the exit. */
+SUBPROGRAM int call_emit_late(struct thread *thread, u32 flags)
+{
+    struct ring_writer writer;
+
+    if (!thread || !ring_resume(&writer, thread->claim))
+        return 0;
+    const struct plan_entry *entry = plan_at(thread->plan);
+    call_emit(&writer, thread, entry, flags);
+    thread->copying = thread->points;
+    thread->packed_pending = entry->plan.flags & PLAN_PACKED_ARGS;
+    thread->pending = entry->at_entry & entry->repeatable;
+    thread->phase = PHASE_OPEN;
+    return 0;
+}
+
+static INLINE void call_enter(struct ring_writer *writer, struct thread *thread, const struct plan_entry *entry)
+{
+    if (call_is_utrace(thread, entry)) {
+        thread->phase = PHASE_HIDDEN;
+        call_emit_user(thread);
+    } else if (call_is_held(entry)) {
+        /* The exit needs the size of an address buffer, which it overwrites. With no point on, that is all this does. */
+        thread->phase = PHASE_HELD;
+        thread->copying = 0;
+        if (entry->at_entry & ~entry->repeatable && !(entry->plan.flags & PLAN_PACKED_ARGS))
+            call_capture_entry(thread);
+    } else {
+        thread->phase = PHASE_OPEN;
+        call_emit(writer, thread, entry, 0);
+        if (entry->at_entry || entry->plan.flags & PLAN_PACKED_ARGS)
+            call_capture_entry(thread);
+    }
+}
+
+/* The data of a plain read or write, in one fragment and without a function call. Returns false if that will not do. */
+static INLINE bool call_emit_plain_data(struct ring_writer *writer, struct thread *thread, const struct capture *capture)
+{
+    u64 full = thread->result, length = MINIMUM(full, settings.io_bytes);
+
+    if (is_error(thread->result) || !(thread->copying & POINT_IO))
+        return true;
+    if (thread->pending || !BOUND(length, FRAGMENT_SIZE) || ring_is_pressed(writer->lane))
+        return false;
+    struct record_blob *blob = emit_start_call(writer, thread, RECORD_BLOB, sizeof(*blob) + length);
+    if (!blob)
+        return true;
+    if (UNLIKELY(own_memory_read(thread, blob + 1, length, thread->args[1]) < 0)) {
+        thread->header.sequence--;
+        return false;
+    }
+    blob->type = capture->type;
+    blob->arg = 1;
+    blob->state = BLOB_AT_EXIT;
+    blob->start = sizeof(*blob);
+    blob->index = 0;
+    blob->offset = 0;
+    blob->fd = (s32)thread->args[0];
+    blob->full = full;
+    ring_commit(writer, sizeof(*blob) + length);
+    return true;
+}
+
+/* Ends an open call with thread->result. */
+static INLINE void call_exit(struct ring_writer *writer, struct thread *thread)
+{
+    const struct plan_entry *entry = plan_at(thread->plan);
+
+    if (!entry->plain_data || !call_emit_plain_data(writer, thread, &entry->plan.captures[0]))
+        capture_at_exit(thread, entry);
+    if (UNLIKELY(!(thread->points & POINT_CALLS)))
+        return;
+    struct record_return *record = emit_start_call(writer, thread, RECORD_RETURN, sizeof(*record));
+    if (record) {
+        record->result = thread->result;
+        ring_commit(writer, sizeof(*record));
+    }
+}
+
+static INLINE s64 call_result(const struct thread *thread, s64 raw)
+{
+    if (LIKELY(thread->header.abi == NATIVE_ABI || thread->header.abi == ABI_X32))
+        return raw;
+    return is_error((s32)raw) ? (s64)(s32)raw : (s64)(u32)raw;
+}
+
+/* Where a new image has what exec was given. */
+struct image {
+    u64 path;
+    u64 arguments, arguments_end;
+    u64 environment, environment_end;
+};
+
+/* After an exec has succeeded, copies from the new image what could not be read from the old. */
+SUBPROGRAM int call_capture_image(struct thread *thread, const struct image *image)
+{
+    if (!thread || !image)
+        return 0;
+#pragma GCC unroll 1
+    for (u32 index = 0; index < PLAN_CAPTURES; index++) {
+        thread->capture = index;
+        const struct capture *capture = capture_current(thread);
+        bool arguments = capture->type == BLOB_ARGUMENTS;
+        u64 start = arguments ? image->arguments : image->environment;
+        u64 length = (arguments ? image->arguments_end : image->environment_end) - start;
+
+        if (!(thread->pending >> index & 1))
+            continue;
+        if (capture->method == CAPTURE_STRING) {
+            blob_string(thread, blob_what(capture->type, capture->arg, BLOB_FROM_IMAGE), image->path);
+        } else if (blob_begin(thread, capture->type, capture->arg, BLOB_FROM_IMAGE | (length > VECTOR_LIMIT ? BLOB_CUT : 0),
+                              length, VECTOR_LIMIT)) {
+            thread->blob.address = start;
+            thread->blob.left = length;
+            blob_copy(thread);
+        }
+    }
+    thread->pending = 0;
+    return 0;
+}
+
+/* The thread's header has its new id. */
+static INLINE void call_emit_exec(struct ring_writer *writer, struct thread *thread, u32 former_tid, u64 path)
+{
+    struct record_text *text = emit_start(writer, thread, RECORD_EXEC, sizeof(*text) + FRAGMENT_SIZE, 0);
+
+    if (!text)
+        return;
+    long size = thread->points & (POINT_PROCESSES | POINT_PATHS) ? memory_read_string(thread, text + 1, FRAGMENT_SIZE, path) : 0;
+    text_start(text, former_tid);
+    text->record.size = (u16)(sizeof(*text) + (size > 0 ? size - 1 : 0));
+    ring_commit(writer, text->record.size);
+}

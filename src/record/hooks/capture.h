@@ -1,0 +1,167 @@
+/*
+ * Follows a call's plan. BPF cannot take a page fault, so a capture that meets a page that is not in memory at entry is
+ * taken back and done again at exit, by when the kernel has brought the page in.
+ */
+#pragma once
+
+#include "record/hooks/transfer.h"
+
+#define IOCTL_WRITE (1U << 30)
+#define IOCTL_READ (1U << 31)
+#define ERROR_FAULT 14
+
+static INLINE void capture_socklen(struct thread *thread, const struct capture *capture, u64 address)
+{
+    u64 where = argument(thread, capture->length_arg);
+    bool entering = thread->when == AT_ENTRY;
+    u32 length = 0;
+
+    if (!where || (!entering && thread->when != AT_SUCCESS))
+        return;
+    blob_bytes(thread, blob_what(BLOB_SOCKLEN, capture->length_arg, entering ? 0 : BLOB_AT_EXIT), where, sizeof(length),
+               sizeof(length));
+    if (memory_read(thread, &length, sizeof(length), where) < 0)
+        return;
+    if (entering)
+        thread->capacity = length;
+    else if (address)
+        transfer_address(thread, capture->type, capture->arg, address, length);
+}
+
+/* The length of a capture that is one run of bytes; 0 if there is nothing to copy now. */
+static INLINE u64 capture_length(const struct thread *thread, const struct capture *capture)
+{
+    u64 count = (u32)argument(thread, capture->length_arg), bits = 8ULL * word_size(thread);
+
+    switch (capture->method) {
+    case CAPTURE_COUNTED:
+        return capture->size * count;
+    case CAPTURE_RETURNED:
+        return capture->size * (capture->length_arg == NO_ARG ? (u64)thread->result : MINIMUM(count, (u64)thread->result));
+    case CAPTURE_BITS:
+        return (s32)count < 0 ? 0 : ALIGN_UP(count, bits) / 8;
+    case CAPTURE_IOCTL:
+        return count & (thread->when == AT_ENTRY ? IOCTL_WRITE : IOCTL_READ) ? count >> 16 & 0x3fff : 0;
+    default:
+        return capture->size;
+    }
+}
+
+static INLINE void capture_memory(struct thread *thread, const struct capture *capture, u64 address)
+{
+    u32 what = blob_what(capture->type, capture->arg, thread->when == AT_ENTRY ? 0 : BLOB_AT_EXIT);
+
+    if (capture->method == CAPTURE_VECTOR) {
+        blob_vector(thread, capture->type, capture->arg, address);
+        return;
+    }
+    if (capture->method == CAPTURE_STRING) {
+        if (address || (capture->type == BLOB_PATH && thread->result == -ERROR_FAULT))
+            blob_string(thread, what, address);
+        else
+            thread->faulted = true;
+        return;
+    }
+    if (address && capture->method == CAPTURE_INDIRECT)
+        address = words_read(thread, address, 1) ? thread->words[0] : 0;
+    u64 length = capture_length(thread, capture);
+    if (address && (length || capture->method == CAPTURE_RETURNED))
+        blob_bytes(thread, what, address, length, length);
+}
+
+/* Does one capture's work for thread->when. */
+SUBPROGRAM int capture_run(struct thread *thread, u32 index)
+{
+    if (!thread)
+        return 0;
+    thread->capture = index;
+    const struct capture *capture = capture_current(thread);
+    u64 address = argument(thread, capture->arg), count = argument(thread, capture->length_arg);
+
+    switch (capture->method) {
+    case CAPTURE_SOCKLEN:
+        capture_socklen(thread, capture, address);
+        break;
+    case CAPTURE_IOVEC:
+        if (thread->when == AT_ENTRY)
+            transfer_segments(thread, capture->arg, 0, address, count);
+        transfer_data(thread, address, count, thread->result);
+        break;
+    case CAPTURE_DATA:
+        transfer_data(thread, address, capture->length_arg == NO_ARG ? ~0ULL : count, thread->result);
+        break;
+    case CAPTURE_MSGHDR:
+    case CAPTURE_MMSGHDR:
+        transfer_messages(thread, capture);
+        break;
+    default:
+        if (capture->when & thread->when)
+            capture_memory(thread, capture, address);
+    }
+    return 0;
+}
+
+/* For a call that takes its arguments from memory, puts them in thread->args. Returns false if they cannot be read. */
+SUBPROGRAM int capture_unpack(struct thread *thread)
+{
+    if (!thread)
+        return false;
+    const struct call_plan *plan = &plan_at(thread->plan)->plan;
+    u64 address = argument(thread, plan->packed_arg), size = (u64)plan->packed_count * word_size(thread);
+
+    if (!words_read(thread, address, plan->packed_count))
+        return false;
+    blob_bytes(thread, blob_what(BLOB_PACKED_ARGS, plan->packed_arg, 0), address, size, size);
+    for (int i = 0; i < 6; i++)
+        thread->args[i] = thread->words[i];
+    return true;
+}
+
+/* Runs the captures in `mask` as at entry. Those that fault and can be done at exit leave only a bit in `pending`. */
+static INLINE void capture_at_entry(struct ring_writer *writer, struct thread *thread, u32 mask)
+{
+    const struct plan_entry *entry = plan_at(thread->plan);
+
+    thread->when = AT_ENTRY;
+    thread->result = 0;
+#pragma GCC unroll 1
+    for (u32 index = 0; index < PLAN_CAPTURES && mask >> index; index++) {
+        u64 cursor = writer->lane->cursor, lost = writer->lane->lost;
+        u32 sequence = thread->header.sequence;
+
+        if (!(mask >> index & 1))
+            continue;
+        thread->faulted = false;
+        capture_run(thread, index);
+        if (thread->faulted && entry->repeatable >> index & 1 && writer->lane->lost == lost) {
+            writer->lane->cursor = cursor;
+            thread->header.sequence = sequence;
+            thread->pending |= 1 << index;
+        }
+    }
+}
+
+SUBPROGRAM int capture_each(struct thread *thread, u32 mask, u32 when)
+{
+    if (!thread)
+        return 0;
+    thread->when = when;
+#pragma GCC unroll 1
+    for (u32 index = 0; index < PLAN_CAPTURES && mask >> index; index++)
+        if (mask >> index & 1)
+            capture_run(thread, index);
+    return 0;
+}
+
+static INLINE void capture_at_exit(struct thread *thread, const struct plan_entry *entry)
+{
+    s64 result = thread->result;
+    bool interrupted = result == -4 || (result <= -512 && result >= -516);
+
+    if (thread->packed_pending && !capture_unpack(thread))
+        return;
+    if (thread->pending)
+        capture_each(thread, thread->pending, AT_ENTRY);
+    if (entry->at_exit)
+        capture_each(thread, entry->at_exit, !is_error(result) ? AT_SUCCESS : interrupted ? AT_INTERRUPT : 0);
+}

@@ -1,0 +1,98 @@
+/*
+ * The files in this folder that are not named .bpf.h turn a system call into records. Both recorders compile them, so
+ * both write the same: recorder.bpf.c for the kernel and ptrace_hooks.c for user space. The includer first defines
+ *
+ *     settings, plans[]                           see shared.h
+ *     memory_read(thread, to, length, address)    0, or negative if any of it cannot be read
+ *     own_memory_read(...)                        the same, where the thread is known not to be `foreign`
+ *     memory_read_string(thread, to, size, address)  as bpf_probe_read_user_str
+ *     repeat(count, step, context)                as bpf_loop
+ *     socket_discards(thread, fd)                 whether MSG_TRUNC throws this socket's data away
+ *     NATIVE_ABI, COMPAT_ABI
+ *
+ * The style suits the verifier. Loops keep their state in struct thread and not on the stack, and the larger steps are
+ * global functions, which it checks once and whose pointer arguments it takes to be possibly NULL.
+ *
+ * This file starts records.
+ */
+#pragma once
+
+#include "kernel/ring_writer.h"
+#include "record/shared.h"
+
+static INLINE void record_start(struct record *record, const struct record *header, u8 kind, u32 size)
+{
+    record->size = (u16)size;
+    record->kind = kind;
+    record->flags = 0;
+    record->cpu = header->cpu;
+    record->abi = 0;
+    record->pid = header->pid;
+    record->tid = header->tid;
+    record->time = header->time;
+}
+
+/* Starts the thread's next record, of at most `size` bytes. Its sequence number is spent even if there is no room. */
+static INLINE void *emit_start(struct ring_writer *writer, struct thread *thread, u8 kind, u32 size, u32 code)
+{
+    struct record *record = ring_reserve(writer, size, thread->header.time);
+    u32 sequence = ++thread->header.sequence;
+
+    if (record) {
+        record_start(record, &thread->header, kind, size);
+        record->sequence = sequence;
+        record->code = code;
+    }
+    return record;
+}
+
+/* The same for a record of the thread's current call. */
+static INLINE void *emit_start_call(struct ring_writer *writer, struct thread *thread, u8 kind, u32 size)
+{
+    struct record *record = emit_start(writer, thread, kind, size, thread->header.code);
+
+    if (record)
+        record->abi = thread->header.abi;
+    return record;
+}
+
+/* Starts a record that may be made while its thread is making another, and so leaves the thread's state alone. */
+static INLINE void *emit_start_aside(struct ring_writer *writer, const struct record *header, u8 kind, u32 size, u32 code)
+{
+    struct record *record = ring_reserve(writer, size, header->time);
+
+    if (record) {
+        record_start(record, header, kind, size);
+        record->flags = RECORD_UNSEQUENCED;
+        record->sequence = 0;
+        record->code = code;
+    }
+    return record;
+}
+
+static INLINE void text_start(struct record_text *text, u64 number)
+{
+    text->number = number;
+    text->start = sizeof(*text);
+    text->unused[0] = text->unused[1] = text->unused[2] = 0;
+}
+
+static INLINE const struct plan_entry *plan_at(u64 index)
+{
+    return &plans[BOUND(index, PLAN_COUNT - 1) ? index : PLAN_UNKNOWN];
+}
+
+static INLINE u64 argument(const struct thread *thread, u64 index)
+{
+    return BOUND(index, 5) ? thread->args[index] : 0;
+}
+
+static INLINE u32 word_size(const struct thread *thread)
+{
+    return thread->header.abi == NATIVE_ABI ? 8 : 4;
+}
+
+static INLINE bool is_error(s64 result)
+{
+    return result < 0 && result >= -4095;
+}

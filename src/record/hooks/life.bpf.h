@@ -1,0 +1,134 @@
+/* Fork, exec and exit. Their records keep the reader's picture of the threads, so no trace point turns them off. */
+#pragma once
+
+#include "record/hooks/signals.bpf.h"
+#include "record/hooks/syscalls.bpf.h"
+
+#define EXEC_NOT_READABLE 1 /* BINPRM_FLAGS_ENFORCE_NONDUMP */
+
+/* The child is marked here, before it can run, so its first call is seen. Returns whether it is traced. */
+static INLINE bool child_follow(struct thread *parent, struct task_struct *task, u64 address)
+{
+    struct thread *child = thread_obtain(task);
+
+    if (!child) {
+        __sync_fetch_and_add(&status.lost_threads, 1);
+        return false;
+    }
+    thread_identify(child, address);
+    child->points = parent->points;
+    child->follow = parent->follow;
+    child->by_cgroup = parent->by_cgroup;
+    child->header.time = parent->header.time;
+    child->phase = PHASE_NEWBORN;
+    child->claim = parent->claim;
+    child->header.cpu = parent->header.cpu;
+    thread_start(child);
+    return true;
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(u64 *context)
+{
+    struct task_struct *task = (struct task_struct *)context[0], *new = (struct task_struct *)context[1];
+    struct thread *thread = thread_traced(task);
+    struct ring_writer writer;
+
+    if (!thread || thread->phase == PHASE_WAITING || !thread_check(thread, task))
+        return 0;
+    u64 address = kernel_address(new);
+    bool opened = thread_open_named(&writer, thread, thread_now(thread)), is_thread = new->tgid == task->tgid;
+    bool followed = (is_thread || thread->follow) && child_follow(thread, new, address);
+    struct thread *child = followed ? thread_of(new) : NULL;
+
+    if (child)
+        child->header.code = arch_call_number((struct pt_regs *)bpf_task_pt_regs(task));
+    if (!opened)
+        return 0;
+    u32 code = is_thread * FORK_THREAD | followed * FORK_FOLLOWED | (new->files == task->files) * FORK_SHARES_FILES |
+               (new->fs == task->fs) * FORK_SHARES_DIRECTORY;
+    struct record_fork *record = emit_start(&writer, thread, RECORD_FORK, sizeof(*record), code);
+    if (record) {
+        record->child_pid = task_pid((struct task_struct *)address);
+        record->child_tid = task_tid(address);
+        record->child_start_time = new->group_leader->start_boottime;
+        ring_commit(&writer, sizeof(*record));
+    }
+    if (child)
+        thread_name(child);
+    ring_end(&writer);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(u64 *context)
+{
+    struct task_struct *task = (struct task_struct *)context[0];
+    struct linux_binprm *program = (struct linux_binprm *)context[2];
+    struct thread *thread = thread_traced(task);
+    struct ring_writer writer;
+
+    if (!thread)
+        return 0;
+    if (settings.unprivileged && (program->per_clear || program->interp_flags & EXEC_NOT_READABLE)) {
+        __sync_fetch_and_add(&status.privileged_execs, 1);
+        thread_detach(thread);
+        return 0;
+    }
+    struct mm_struct *mm = task->mm;
+    struct image image = {program->exec, mm->arg_start, mm->arg_end, mm->env_start, mm->env_end};
+    u64 now = thread_now(thread), entered = thread->header.time;
+    u32 former_tid = thread->header.tid ?: task_tid(bpf_get_current_task());
+    bool held = thread->phase == PHASE_HELD && !settings.counting;
+    bool opened = thread_open(&writer, thread, held ? entered : now);
+
+    /* Only now can a held call's arguments still be found, so its fate is settled here. */
+    if (opened && held && call_passes(0, now - entered))
+        call_emit_late(thread, 0);
+    else if (held)
+        thread->phase = PHASE_HIDDEN;
+    thread->header.time = settings.counting ? entered : now;
+    if (opened && (thread->phase == PHASE_OPEN || thread->phase == PHASE_FOUND))
+        call_capture_image(thread, &image);
+    thread->pending = 0;
+    thread->task = 0;
+    thread_refresh(thread);
+    if (opened) {
+        thread->header.time = now;
+        thread_name(thread);
+        call_emit_exec(&writer, thread, former_tid, image.path);
+        thread->header.time = settings.counting ? entered : now;
+        ring_end(&writer);
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_task_exit(u64 *context)
+{
+    struct task_struct *task = (struct task_struct *)context[0];
+    struct thread *thread = thread_traced(task);
+    struct ring_writer writer;
+
+    if (!thread || !thread_check(thread, task) || !__sync_lock_test_and_set(&thread->traced, 0))
+        return 0;
+    signal_emit_fatal(thread, task);
+
+    /* Two threads that end together can both find none left. */
+    struct signal_struct *group = task->signal;
+    struct thread *first = thread_of(task->group_leader);
+    bool last = group->live.counter == 0 && (!first || !__sync_lock_test_and_set(&first->process_ended, 1));
+    if (thread_open_named(&writer, thread, thread_now(thread))) {
+        struct record_exit *record = emit_start(&writer, thread, RECORD_EXIT, sizeof(*record), last ? EXIT_PROCESS : 0);
+
+        if (record) {
+            record->status = last && group->flags & SIGNAL_GROUP_EXIT ? group->group_exit_code : task->exit_code;
+            record->unused = 0;
+            ring_commit(&writer, sizeof(*record));
+        }
+        ring_end(&writer);
+    }
+    if (__sync_fetch_and_add(&status.live, -1) == 1)
+        ring_doorbell();
+    return 0;
+}

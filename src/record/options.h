@@ -1,0 +1,39 @@
+/* What a user asks of a recording. */
+#pragma once
+
+#include "abi/call_set.h"
+
+enum backend_choice {
+    BACKEND_AUTOMATIC, /* BPF; for a launched command, ptrace where BPF is not allowed */
+    BACKEND_BPF,
+    BACKEND_PTRACE,
+};
+
+#define DEFAULT_IO_BYTES 4096
+#define SIZE_LIMIT_LOWEST (64 * KIB)
+#define LIVE_BACKLOG_LIMIT GIB /* of a live trace that its watcher has yet to read */
+
+struct record_options {
+    const char *recorder; /* the command's name */
+    enum backend_choice backend;
+    u32 points;
+    bool follow;
+    bool attaching; /* the targets already run */
+    u64 io_bytes;
+    u64 buffer_size; /* 0 for the default, as with the next three */
+    u64 duration;
+    u64 max_size;
+    u64 keep_size;
+
+    const char *cgroup; /* a folder of the cgroup v2 file system */
+    bool wait;
+
+    const struct call_set *calls;  /* NULL for all */
+    const struct call_set *always; /* recorded whatever the filters say; may be NULL */
+    bool failed_only;
+    u64 slower_than;
+    const char *filter; /* the filters in words, for the trace's description */
+
+    bool live;     /* someone is watching: data to write is copied at entry, and the file is not one to add to */
+    bool counting; /* total the calls and do not record them, if the backend can */
+};

@@ -1,0 +1,112 @@
+#include "record/plans.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum abi_id plans_compatible_abi(enum abi_id native)
+{
+    return native == ABI_X86_64 ? ABI_I386 : 0;
+}
+
+struct timing {
+    bool at_entry, at_exit, repeatable;
+};
+
+static struct timing capture_timing(const struct capture *capture, bool offered)
+{
+    bool written = capture->type == BLOB_DATA_WRITTEN;
+
+    switch (capture->method) {
+    case CAPTURE_DATA:
+        return (struct timing){written && offered, !(written && offered), true};
+    case CAPTURE_IOVEC:
+        return (struct timing){true, !(written && offered), true};
+    case CAPTURE_MSGHDR:
+        return (struct timing){true, !(written && offered), written};
+    case CAPTURE_MMSGHDR:
+        return (struct timing){!written, true, false};
+    case CAPTURE_SOCKLEN:
+        return (struct timing){true, true, false};
+    default:
+        return (struct timing){capture->when & AT_ENTRY, capture->when & ~AT_ENTRY, capture->when == AT_ENTRY};
+    }
+}
+
+static void finish_entry(struct plan_entry *entry, const struct record_options *options)
+{
+    const struct call_plan *plan = &entry->plan;
+    const struct capture *first = &plan->captures[0];
+
+    for (u32 i = 0; i < plan->capture_count; i++) {
+        struct timing timing = capture_timing(&plan->captures[i], options->live);
+
+        entry->at_entry |= timing.at_entry << i;
+        entry->at_exit |= timing.at_exit << i;
+        entry->repeatable |= timing.repeatable << i;
+    }
+    entry->plain_data = plan->capture_count == 1 && first->method == CAPTURE_DATA && first->arg == 1 &&
+                        first->size == 0 && !entry->at_entry && !(plan->flags & PLAN_PACKED_ARGS);
+}
+
+static enum plan_mode mode_of(const struct record_options *options, enum abi_id abi, u32 number)
+{
+    if (options->always && call_set_has_number(options->always, abi, number))
+        return MODE_ALWAYS;
+    return !options->calls || call_set_has_number(options->calls, abi, number) ? MODE_FILTERED : MODE_SKIPPED;
+}
+
+static int add_variants(struct plan_entry *plans, u32 index, enum abi_id abi, const struct record_options *options)
+{
+    struct plan_entry variant = {.mode = plans[index].mode, .variant_of = (u16)(index + 1)};
+
+    for (size_t i = 0; abi_plan_variant(abi, index % ABI_CALL_LIMIT, i, &variant.selector, &variant.plan); i++) {
+        struct plan_entry *slot = &plans[plan_variant_home(index, variant.selector)], *end = slot + VARIANT_PROBES;
+
+        while (slot < end && slot->variant_of)
+            slot++;
+        if (slot == end)
+            return -1;
+        *slot = variant;
+        slot->plan.flags |= plans[index].plan.flags & PLAN_UTRACE;
+        finish_entry(slot, options);
+    }
+    return 0;
+}
+
+int plans_build(struct plan_entry plans[PLAN_COUNT], enum abi_id native, const struct record_options *options,
+                struct error *error)
+{
+    for (u32 index = 0; index <= PLAN_UNKNOWN; index++) {
+        enum abi_id abi = index < ABI_CALL_LIMIT ? native : plans_compatible_abi(native);
+        u32 number = index % ABI_CALL_LIMIT;
+
+        if (index == PLAN_UNKNOWN || !abi) {
+            plans[index] = (struct plan_entry){.mode = mode_of(options, native, ABI_CALL_LIMIT), .plan.argument_count = 6};
+            continue;
+        }
+        abi_plan(abi, number, &plans[index].plan);
+        plans[index].mode = mode_of(options, abi, number);
+        finish_entry(&plans[index], options);
+        if (add_variants(plans, index, abi, options) < 0)
+            return error_set(error, "the call table has too many variants: raise VARIANT_BITS");
+    }
+    return 0;
+}
+
+struct hook_settings plans_settings(const struct record_options *options)
+{
+    const u32 initial_namespace = 0xeffffffc;
+    struct stat file;
+
+    return (struct hook_settings){
+        .io_bytes = options->io_bytes,
+        .slower_than = options->slower_than,
+        .pid_namespace = stat("/proc/self/ns/pid", &file) == 0 ? (u32)file.st_ino : initial_namespace,
+        .failed_only = options->failed_only,
+        .offered = options->live,
+        .counting = options->counting,
+        .by_cgroup = options->cgroup,
+        .unprivileged = geteuid() != 0,
+        .attaching = options->attaching,
+    };
+}

@@ -1,0 +1,42 @@
+/* One recording: moves a backend's records into the trace file, adding what only user space knows. */
+#pragma once
+
+#include "record/backend.h"
+#include "record/sink.h"
+
+struct recording {
+    const struct record_options *options;
+    struct trace_file *file;
+    struct backend *backend;
+    struct sink *sink;
+    struct trace_writer *writer;
+    struct facts facts;
+    struct map cgroups; /* the ids that have been named */
+    u64 latest;         /* the time of the newest record written */
+    u64 lost, shed, size;
+    u32 points; /* all that any thread has had */
+    bool follow;
+    void (*notify)(void *context, const char *text);
+    void *context;
+};
+
+/* Opens a backend. The caller has set the first two fields and the last two. Nothing is written yet. */
+int recording_open(struct recording *recording, struct error *error);
+
+/* Starts writing the file. */
+int recording_begin(struct recording *recording, struct error *error);
+
+/* Says in the trace that these points are on, if they are new. */
+void recording_widen(struct recording *recording, const struct order *order);
+
+/* Drains the rings, but for the last `hold_back` nanoseconds. */
+void recording_drain(struct recording *recording, u64 hold_back);
+
+/* Records the backend's news and ends the chunk, so that a reader who follows the file sees it. */
+void recording_tick(struct recording *recording);
+
+/* Puts a sentence in the trace. */
+void recording_note(struct recording *recording, const char *text);
+
+/* Detaches the hooks, completes the file and frees everything. */
+void recording_close(struct recording *recording);

@@ -1,0 +1,26 @@
+/*
+ * Compresses and writes chunks on a thread of its own, so that a slow disk does not stop the rings being drained.
+ * It keeps the file within its limits. When it can write no more, it closes the recording with the reason.
+ */
+#pragma once
+
+#include "record/options.h"
+#include "record/trace_file.h"
+#include "trace/chunk.h"
+
+struct sink;
+
+struct sink *sink_start(struct trace_file *file, const struct record_options *options, struct error *error);
+
+/* For trace_writer_handing_to. It waits only when the queue is full. */
+void sink_take(void *context, struct chunk *chunk);
+
+/* Waits until all that it was given is in the file. */
+void sink_wait(struct sink *sink);
+
+/* Why it has stopped writing, or NULL. */
+const char *sink_stop_reason(struct sink *sink);
+u64 sink_size(struct sink *sink);
+
+/* Waits, ends the thread and frees the sink. */
+void sink_close(struct sink *sink);

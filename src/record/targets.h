@@ -1,0 +1,31 @@
+/* The running processes that a command line names, each pinned by a pidfd and checked. A zeroed set is empty. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/map.h"
+
+struct target {
+    u32 pid;
+    int pidfd;
+    uid_t uid; /* (uid_t)-1 unless its real, effective and saved ids agree */
+};
+
+struct targets {
+    struct map by_pid; /* of struct target */
+};
+
+/* A thread's id stands for its process. The message says why a process cannot be traced. */
+int targets_add_process(struct targets *targets, u32 pid, struct error *error);
+int targets_add_group(struct targets *targets, u32 group, struct error *error);
+
+/* Adds the targets' descendants, at any depth. One that may not be traced is named to `notice` and left out. */
+void targets_add_descendants(struct targets *targets, void (*notice)(const char *text));
+
+/* Whether every target is this user's. */
+bool targets_belong_to(const struct targets *targets, uid_t uid);
+void targets_free(struct targets *targets);
+
+/* Says why ptrace is refused for a process, naming Yama or the missing capability. Returns -1. */
+int targets_explain_refusal(struct error *error, u32 pid);

@@ -1,0 +1,325 @@
+#include "record/trace_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/memory.h"
+#include "trace/chunk.h"
+
+#define OPEN_SAFELY (O_CLOEXEC | O_NOCTTY | O_NOFOLLOW)
+
+static bool is_locked(int fd)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+/* A file system without locks is written unlocked. */
+static bool take_lock(int fd)
+{
+    return fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+static bool is_empty_or_trace(int fd)
+{
+    char marker[CHUNK_MARKER_SIZE];
+    ssize_t got = pread(fd, marker, sizeof(marker), 0);
+
+    return got == 0 || (got == sizeof(marker) && memcmp(marker, CHUNK_MARKER, sizeof(marker)) == 0);
+}
+
+static int open_regular(const char *path, struct stat *status)
+{
+    return stat(path, status) == 0 && S_ISREG(status->st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+}
+
+bool trace_file_is_busy(const char *path, struct stat *status)
+{
+    int fd = open_regular(path, status);
+    bool busy = fd >= 0 && is_locked(fd);
+
+    io_close(&fd);
+    return busy;
+}
+
+bool trace_file_is_foreign(const char *path)
+{
+    struct stat status;
+    int fd = open_regular(path, &status);
+    bool foreign = fd >= 0 && !is_empty_or_trace(fd);
+
+    io_close(&fd);
+    return foreign;
+}
+
+static char *temporary_name(void)
+{
+    return memory_format(".ktrace.%d.%llx", getpid(), io_clock(CLOCK_REALTIME));
+}
+
+/* Makes a new locked file in the folder, with the rights in force. */
+static int create(struct trace_file *file)
+{
+    int fd = openat(file->folder, ".", O_TMPFILE | O_RDWR | O_APPEND | O_CLOEXEC, 0600);
+
+    if (fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR)) {
+        file->temporary = temporary_name();
+        fd = openat(file->folder, file->temporary, O_CREAT | O_EXCL | O_RDWR | O_APPEND | OPEN_SAFELY, 0600);
+    }
+    if (fd < 0) {
+        free(file->temporary);
+        file->temporary = NULL;
+        return -1;
+    }
+    fchmod(fd, 0600); /* whatever the umask */
+    take_lock(fd);
+    return fd;
+}
+
+/* Creates the file as its owner. If the owner cannot reach `folder` or write there, it is the caller's. */
+static int create_for_owner(struct trace_file *file, const char *folder)
+{
+    int fd = -1;
+
+    if (file->owner && identity_borrow(file->owner) == 0) {
+        int reached = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+
+        fd = !folder || reached >= 0 ? create(file) : -1;
+        io_close(&reached);
+        identity_return();
+    }
+    if (fd >= 0)
+        return fd;
+    file->owner = NULL;
+    return create(file);
+}
+
+static bool is_callers(const struct trace_file *file, const struct stat *status)
+{
+    return status->st_uid == geteuid() || (file->owner && status->st_uid == file->owner->uid);
+}
+
+static int open_stream(struct trace_file *file, const struct stat *seen, struct error *error)
+{
+    struct stat status;
+
+    if (S_ISFIFO(seen->st_mode) && !is_callers(file, seen) && seen->st_uid != 0)
+        return error_set(error, "%s is another user's FIFO", file->path);
+    file->fd = openat(file->folder, file->name, O_WRONLY | OPEN_SAFELY);
+    if (file->fd < 0 || fstat(file->fd, &status) < 0)
+        return error_system(error, "cannot write to %s", file->path);
+    if (status.st_ino != seen->st_ino || status.st_dev != seen->st_dev)
+        return error_set(error, "%s changed while it was being opened", file->path);
+    io_close(&file->folder);
+    file->installed = true;
+    return 0;
+}
+
+/* In a folder such as /tmp only its owner may replace a file. */
+static bool is_protected(const struct trace_file *file, const struct stat *status)
+{
+    struct stat folder;
+
+    return geteuid() != 0 && fstat(file->folder, &folder) == 0 && folder.st_mode & S_ISVTX &&
+           status->st_uid != geteuid() && folder.st_uid != geteuid();
+}
+
+/* Checks that an existing regular file may be replaced or added to, and leaves it open for the latter. */
+static int open_existing(struct trace_file *file, bool append, struct error *error)
+{
+    int fd = openat(file->folder, file->name, (append ? O_RDWR | O_APPEND : O_RDONLY) | O_NONBLOCK | OPEN_SAFELY);
+    struct stat status;
+    int result = 0;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || faccessat(file->folder, file->name, W_OK, AT_EACCESS) < 0)
+        result = error_system(error, "cannot write to %s", file->path);
+    else if (!S_ISREG(status.st_mode) || !is_empty_or_trace(fd))
+        result = error_set(error, "%s is not a trace, so it is left alone: -f names the trace file, and -i follows children",
+                           file->path);
+    else if (append ? !is_callers(file, &status) : is_protected(file, &status))
+        result = error_set(error, "%s belongs to another user", file->path);
+    else if (append ? !take_lock(fd) : is_locked(fd))
+        result = error_set(error, "%s is being written by a running trace: stop that with ktrace -c, or name another file",
+                           file->path);
+    if (result < 0 || !append) {
+        io_close(&fd);
+        return result;
+    }
+    file->owner = status.st_uid == geteuid() ? NULL : file->owner;
+    file->fd = fd;
+    file->installed = true;
+    return 0;
+}
+
+static int open_in_folder(struct trace_file *file, const char *folder, bool append, struct error *error)
+{
+    struct stat status;
+
+    file->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    file->replacing = file->folder >= 0 && fstatat(file->folder, *file->name ? file->name : ".", &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!file->replacing && (file->folder < 0 || errno != ENOENT))
+        return error_system(error, "cannot create %s", file->path);
+    if (file->replacing && S_ISLNK(status.st_mode))
+        return error_set(error, "%s is a symbolic link, and a trace is never written through one", file->path);
+    if (file->replacing && !append && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)))
+        return open_stream(file, &status, error);
+    if (file->replacing && !S_ISREG(status.st_mode))
+        return error_set(error, "%s is not a regular file", file->path);
+    file->regular = true;
+    if (file->replacing && open_existing(file, append, error) < 0)
+        return -1;
+    if (file->fd < 0 && (file->fd = create_for_owner(file, folder)) < 0)
+        return error_system(error, "cannot create %s", file->path);
+    return 0;
+}
+
+static int open_standard_output(struct trace_file *file, struct error *error)
+{
+    struct stat status;
+
+    file->path = memory_string("standard output");
+    file->installed = true;
+    if (isatty(STDOUT_FILENO))
+        return error_set(error, "standard output is a terminal, and a trace is binary: pipe it to kdump -f -");
+    file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+    if (file->fd < 0 || fstat(file->fd, &status) < 0)
+        return error_system(error, "cannot write to standard output");
+    file->regular = S_ISREG(status.st_mode);
+    if (file->regular)
+        take_lock(file->fd);
+    return 0;
+}
+
+int trace_file_open(struct trace_file *file, const char *path, bool append, const struct identity *owner,
+                    struct error *error)
+{
+    const char *slash = strrchr(path, '/');
+
+    *file = (struct trace_file){.fd = -1, .folder = -1, .owner = owner};
+    if (strcmp(path, "-") == 0)
+        return open_standard_output(file, error);
+    char *folder = slash ? memory_format("%.*s", (int)(slash - path) + 1, path) : memory_string(".");
+    char *real = realpath(folder, NULL);
+    file->name = memory_string(slash ? slash + 1 : path);
+    file->path = memory_string(path);
+
+    int result = open_in_folder(file, folder, append, error);
+    if (result == 0 && real) {
+        free(file->path);
+        file->path = memory_format("%s/%s", strcmp(real, "/") ? real : "", file->name);
+    }
+    if (result < 0)
+        trace_file_close(file, true);
+    free(folder);
+    free(real);
+    return result;
+}
+
+static int link_as(const struct trace_file *file, const char *name)
+{
+    char self[64];
+
+    snprintf(self, sizeof(self), "/proc/self/fd/%d", file->fd);
+    if (linkat(file->fd, "", file->folder, name, AT_EMPTY_PATH) == 0)
+        return 0;
+    return errno == ENOENT ? linkat(AT_FDCWD, self, file->folder, name, AT_SYMLINK_FOLLOW) : -1;
+}
+
+static int take_name(struct trace_file *file)
+{
+    if (!file->temporary && !file->replacing)
+        return link_as(file, file->name);
+    if (!file->temporary) {
+        char *name = temporary_name();
+
+        if (link_as(file, name) < 0) {
+            free(name);
+            return -1;
+        }
+        file->temporary = name;
+    }
+    if (renameat(file->folder, file->temporary, file->folder, file->name) < 0)
+        return -1;
+    free(file->temporary);
+    file->temporary = NULL;
+    return 0;
+}
+
+int trace_file_install(struct trace_file *file, struct error *error)
+{
+    if (!file->installed && file->owner && identity_borrow(file->owner) == 0) {
+        file->installed = take_name(file) == 0;
+        identity_return();
+    }
+    if (!file->installed && take_name(file) < 0)
+        return error_system(error, "cannot create %s", file->path);
+    file->installed = true;
+    return 0;
+}
+
+static bool still_has_name(const struct trace_file *file)
+{
+    struct stat ours, named;
+
+    return fstat(file->fd, &ours) == 0 && fstatat(file->folder, file->name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+           ours.st_ino == named.st_ino && ours.st_dev == named.st_dev;
+}
+
+/* Neither copying call writes to a file that is open for appending. */
+static int copy_bytes(int from, int to, off_t start, off_t end)
+{
+    if (fcntl(to, F_SETFL, 0) < 0)
+        return -1;
+    while (start < end) {
+        ssize_t copied = copy_file_range(from, &start, to, NULL, end - start, 0);
+
+        if (copied < 0 && errno != ENOSPC)
+            copied = sendfile(to, from, &start, end - start);
+        if (copied == 0)
+            errno = ENODATA;
+        if (copied <= 0)
+            return -1;
+    }
+    return fcntl(to, F_SETFL, O_APPEND);
+}
+
+int trace_file_trim(struct trace_file *file, u64 start, u64 end, struct error *error)
+{
+    struct trace_file copy = *file;
+
+    if (!still_has_name(file))
+        return error_set(error, "%s was moved or removed, so it cannot be kept to size", file->path);
+    copy.replacing = true;
+    copy.installed = false;
+    copy.fd = create_for_owner(&copy, NULL);
+    if (copy.fd >= 0 && copy_bytes(file->fd, copy.fd, (off_t)start, (off_t)end) == 0 && trace_file_install(&copy, error) == 0) {
+        /* The descriptor keeps its number, which another thread may be using. */
+        dup3(copy.fd, file->fd, O_CLOEXEC);
+        close(copy.fd);
+        return 0;
+    }
+    error_system(error, "cannot trim %s", file->path);
+    if (copy.temporary)
+        unlinkat(copy.folder, copy.temporary, 0);
+    free(copy.temporary);
+    io_close(&copy.fd);
+    return -1;
+}
+
+void trace_file_close(struct trace_file *file, bool discard)
+{
+    if (discard && file->temporary)
+        unlinkat(file->folder, file->temporary, 0);
+    io_close(&file->fd);
+    io_close(&file->folder);
+    free(file->name);
+    free(file->path);
+    free(file->temporary);
+    file->name = file->path = file->temporary = NULL;
+}
