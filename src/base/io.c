@@ -1,6 +1,8 @@
 #include "base/io.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -51,4 +53,29 @@ u64 io_clock(clockid_t clock)
 
     clock_gettime(clock, &now);
     return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+void io_close_others(const int *kept, size_t count)
+{
+    for (int from = STDERR_FILENO + 1;;) {
+        int next = INT_MAX;
+
+        for (size_t i = 0; i < count; i++)
+            next = kept[i] >= from ? MINIMUM(next, kept[i]) : next;
+        if (next > from && close_range(from, next - 1, 0) < 0)
+            for (int fd = from, end = (int)MINIMUM(next, sysconf(_SC_OPEN_MAX)); fd < end; fd++)
+                close(fd);
+        if (next == INT_MAX)
+            return;
+        from = next + 1;
+    }
+}
+
+void io_fill_standard(void)
+{
+    int fd;
+
+    while ((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    io_close(&fd);
 }

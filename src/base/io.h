@@ -17,3 +17,9 @@ void io_close(int *fd);
 
 /* A clock's reading in nanoseconds. */
 u64 io_clock(clockid_t clock);
+
+/* Closes every descriptor above standard error but those in `kept`. */
+void io_close_others(const int *kept, size_t count);
+
+/* Opens /dev/null, until exec, on any of the three standard descriptors that is closed, so that no file lands there. */
+void io_fill_standard(void);
