@@ -35,6 +35,9 @@ struct backend_operations {
     /* Called every few hundredths of a second. */
     void (*look)(struct backend *backend, struct backend_news *news);
 
+    /* Returns when all that has happened is in the rings. NULL where that is always so. */
+    void (*catch_up)(struct backend *backend);
+
     /* Whether anything is traced, or may yet be. */
     bool (*is_needed)(struct backend *backend);
 

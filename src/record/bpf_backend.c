@@ -129,7 +129,8 @@ static void close_backend(struct backend *base)
 }
 
 static const struct backend_operations operations = {
-    launch, bpf_orders_note, bpf_orders_apply, look, is_needed, points, totals, halt, close_backend,
+    .launch = launch, .order = bpf_orders_note, .apply = bpf_orders_apply, .look = look, .is_needed = is_needed,
+    .points = points, .totals = totals, .halt = halt, .close = close_backend,
 };
 
 /* Tells the hooks the cgroup's id or, to wait for it, a folder above it that exists and the names below that. */

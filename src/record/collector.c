@@ -106,6 +106,8 @@ static void synchronise(struct collector *collector)
 {
     struct recording *recording = &collector->recording;
 
+    if (recording->backend->operations->catch_up)
+        recording->backend->operations->catch_up(recording->backend);
     check_needed(collector);
     if (collector->ending || !recording->writer)
         return;

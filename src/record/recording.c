@@ -26,6 +26,7 @@ int recording_open(struct recording *recording, struct error *error)
     const struct record_options *options = recording->options;
     struct buffer text = {0};
 
+    recording->latest = clock_boot();
     if (options->backend != BACKEND_PTRACE && (recording->backend = bpf_backend_open(options, error)))
         return 0;
     if (options->backend != BACKEND_PTRACE) {
@@ -83,7 +84,6 @@ int recording_begin(struct recording *recording, struct error *error)
     trace_writer_set_spacing(recording->writer, MINIMUM(CHUNK_SIZE, limit / 16), MINIMUM(CHECKPOINT_DISTANCE, limit / 8));
     recording->points = options->points & recording->backend->possible_points;
     recording->follow = options->follow || options->cgroup;
-    recording->latest = clock_boot();
     write_info(recording);
     return 0;
 }

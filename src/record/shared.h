@@ -105,7 +105,7 @@ struct thread {
     struct blob_draft blob;
 
     u64 off_cpu, switched_at; /* for counting */
-    u64 task;                 /* its kernel address */
+    u64 task;                 /* its kernel address; under ptrace, its new id while an exec changes that */
     bool preempted;
     bool follow;
     bool by_cgroup;

@@ -196,6 +196,16 @@ void targets_add_descendants(struct targets *targets, void (*notice)(const char 
     buffer_free(&text);
 }
 
+void targets_remove(struct targets *targets, u32 pid)
+{
+    struct target *target = map_find_number(&targets->by_pid, pid);
+
+    if (target) {
+        io_close(&target->pidfd);
+        map_remove(&targets->by_pid, target);
+    }
+}
+
 bool targets_belong_to(const struct targets *targets, uid_t uid)
 {
     MAP_EACH (&targets->by_pid, struct target, target)

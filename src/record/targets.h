@@ -5,11 +5,13 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "record/shared.h"
 
 struct target {
     u32 pid;
     int pidfd;
     uid_t uid; /* (uid_t)-1 unless its real, effective and saved ids agree */
+    struct order had; /* how another collector traces it, which goes with it to a new one */
 };
 
 struct targets {
@@ -22,6 +24,9 @@ int targets_add_group(struct targets *targets, u32 group, struct error *error);
 
 /* Adds the targets' descendants, at any depth. One that may not be traced is named to `notice` and left out. */
 void targets_add_descendants(struct targets *targets, void (*notice)(const char *text));
+
+/* Leaves a process out, if it is among them. */
+void targets_remove(struct targets *targets, u32 pid);
 
 /* Whether every target is this user's. */
 bool targets_belong_to(const struct targets *targets, uid_t uid);

@@ -48,16 +48,6 @@ bool trace_file_is_busy(const char *path, struct stat *status)
     return busy;
 }
 
-bool trace_file_is_foreign(const char *path)
-{
-    struct stat status;
-    int fd = open_regular(path, &status);
-    bool foreign = fd >= 0 && !is_empty_or_trace(fd);
-
-    io_close(&fd);
-    return foreign;
-}
-
 static char *temporary_name(void)
 {
     return memory_format(".ktrace.%d.%llx", getpid(), io_clock(CLOCK_REALTIME));

@@ -35,6 +35,3 @@ void trace_file_close(struct trace_file *file, bool discard);
 
 /* Whether a collector is writing to the regular file at `path`, whose status it sets. */
 bool trace_file_is_busy(const char *path, struct stat *status);
-
-/* Whether `path` is a regular file that holds something other than a trace. */
-bool trace_file_is_foreign(const char *path);

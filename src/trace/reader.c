@@ -56,6 +56,7 @@ static const struct shape {
     [RECORD_USER] = TEXT_SHAPE,
     [RECORD_RING] = {sizeof(struct record_ring)},
     [RECORD_FACT] = TEXT_SHAPE,
+    [RECORD_TOTAL] = {sizeof(struct record_total)},
     [RECORD_EVENT] = {sizeof(struct record_event), offsetof(struct record_event, start)},
 };
 

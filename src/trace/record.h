@@ -25,6 +25,7 @@ enum record_kind {
     RECORD_RING = 14,  /* record_ring */
     RECORD_FACT = 15,  /* record_text; `code` is enum fact */
     RECORD_EVENT = 16, /* record_event; `code` is enum event_id */
+    RECORD_TOTAL = 17, /* record_total */
 };
 
 enum record_flag {
@@ -159,6 +160,13 @@ enum lost_cause {
 struct record_lost {
     struct record record;
     u64 count;
+};
+
+/* The calls of one number that the kernel counted and did not record. `code` is all ones for those that no table has. */
+struct record_total {
+    struct record record;
+    u64 calls, errors;
+    u64 wall_time, cpu_time;
 };
 
 enum switch_code {

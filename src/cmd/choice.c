@@ -1,0 +1,200 @@
+#include "cmd/choice.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/exec.h"
+#include "base/io.h"
+#include "base/memory.h"
+#include "base/units.h"
+#include "cmd/message.h"
+#include "kernel/cgroup.h"
+
+static void show_notice(const char *text)
+{
+    message("%s", text);
+}
+
+void choice_init(struct choice *choice, const char *command)
+{
+    io_fill_standard();
+    *choice = (struct choice){
+        .session.options = {.recorder = command, .points = POINTS_DEFAULT, .io_bytes = DEFAULT_IO_BYTES},
+        .session.control = {.fd = -1, .notice = show_notice},
+    };
+}
+
+/* Several ids may be given at once, as pidof and pgrep print them. */
+static int add_ids(struct id_list *list, const char *text, struct error *error)
+{
+    char *copy = memory_string(text), *rest = copy;
+    size_t before = list->count;
+    int result = 0;
+    u64 id;
+
+    for (const char *word; result == 0 && (word = strsep(&rest, ", \t\n"));)
+        if (*word && (result = units_parse_number(word, 1, INT_MAX, &id, error)) == 0)
+            *ARRAY_APPEND(list->ids, list->count) = (u32)id;
+    free(copy);
+    return result == 0 && list->count == before ? error_set(error, "'%s' holds no process id", text) : result;
+}
+
+static int parse_backend(enum backend_choice *backend, const char *text, struct error *error)
+{
+    *backend = strcmp(text, "bpf") == 0 ? BACKEND_BPF : BACKEND_PTRACE;
+    if (*backend == BACKEND_PTRACE && strcmp(text, "ptrace") != 0)
+        return error_set(error, "unknown backend '%s': it is bpf or ptrace", text);
+    return 0;
+}
+
+static int parse_buffer_size(u64 *size, const char *text, struct error *error)
+{
+    if (units_parse_size(text, size, error) < 0)
+        return -1;
+    if (*size == 0)
+        return error_set(error, "--buffer-size must be more than 0");
+    if (*size > RING_SIZE_HIGHEST)
+        message("--buffer-size %s is lowered to 256m a CPU, the most that BPF can address", text);
+    return 0;
+}
+
+static int parse_duration(u64 *duration, const char *text, struct error *error)
+{
+    if (units_parse_duration(text, duration, error) < 0)
+        return -1;
+    return *duration ? 0 : error_set(error, "a duration must be more than 0");
+}
+
+void choice_describe_filter(struct choice *choice, const char *flag, const char *value)
+{
+    buffer_format(&choice->filter, "%s%s%s%s", choice->filter.length ? " " : "", flag, value ? " " : "", value ? value : "");
+    choice->session.options.filter = buffer_string(&choice->filter);
+}
+
+int choice_option(struct choice *choice, int option, const char *value, struct error *error)
+{
+    struct record_options *options = &choice->session.options;
+
+    switch (option) {
+    case 'p':
+    case 'g':
+        return add_ids(option == 'p' ? &choice->pids : &choice->groups, value, error);
+    case OPTION_BACKEND:
+        return parse_backend(&options->backend, value, error);
+    case OPTION_BUFFER_SIZE:
+        return parse_buffer_size(&options->buffer_size, value, error);
+    case OPTION_IO_BYTES:
+        return units_parse_size(value, &options->io_bytes, error);
+    case OPTION_DURATION:
+        return parse_duration(&options->duration, value, error);
+    case OPTION_CGROUP:
+    case OPTION_CGROUP_OF:
+    case OPTION_UNIT:
+        if (choice->cgroup_option)
+            return error_set(error, "a trace follows one cgroup: give one of --cgroup, --cgroup-of and --unit, once");
+        choice->cgroup_option = option;
+        choice->cgroup_word = value;
+        return 0;
+    case OPTION_WAIT:
+        options->wait = true;
+        return 0;
+    case OPTION_CALLS:
+        options->calls = &choice->calls;
+        choice_describe_filter(choice, "--calls", value);
+        return call_set_parse(&choice->calls, value, error);
+    case OPTION_FAILED:
+        options->failed_only = true;
+        choice_describe_filter(choice, "--failed", NULL);
+        return 0;
+    case OPTION_SLOWER_THAN:
+        choice_describe_filter(choice, "--slower-than", value);
+        return parse_duration(&options->slower_than, value, error);
+    case OPTION_USER:
+        choice->user_name = value;
+        return 0;
+    default:
+        return 1;
+    }
+}
+
+bool choice_is_attaching(const struct choice *choice)
+{
+    return choice->pids.count || choice->groups.count || choice->cgroup_option;
+}
+
+int choice_check(const struct choice *choice, bool has_command, struct error *error)
+{
+    if (has_command && choice_is_attaching(choice))
+        return error_set(error, "give a command or something that is running, not both");
+    if (choice->cgroup_option && (choice->pids.count || choice->groups.count))
+        return error_set(error, "give processes or a cgroup, not both");
+    if (choice->session.options.wait && !choice->cgroup_option)
+        return error_set(error, "--wait goes with --cgroup, --cgroup-of or --unit");
+    if (choice->cgroup_option && choice->session.options.backend == BACKEND_PTRACE)
+        return error_set(error, "only the BPF recorder can follow a cgroup");
+    if (choice->user_name && !has_command)
+        return error_set(error, "a user can be given only for a command");
+    return 0;
+}
+
+int choice_find_command(struct choice *choice, char *const argv[], int *status, struct error *error)
+{
+    *status = STATUS_FAILURE;
+    if (choice->user_name) {
+        if (identity_find(&choice->user, choice->user_name, error) < 0)
+            return -1;
+        if (geteuid() != 0 && choice->user.uid != geteuid())
+            return error_set(error, "only root can run a command as %s", choice->user_name);
+        choice->launch.user = &choice->user;
+    }
+    bool borrowed = choice->launch.user && geteuid() == 0 && identity_borrow(&choice->user) == 0;
+    choice->launch.argv = argv;
+    choice->launch.path = exec_find(argv[0], error);
+    if (borrowed)
+        identity_return();
+    if (!choice->launch.path)
+        *status = exec_status(error->number);
+    return choice->launch.path ? 0 : -1;
+}
+
+static char *find_cgroup(const struct choice *choice, struct error *error)
+{
+    bool wait = choice->session.options.wait;
+    u64 pid;
+
+    if (choice->cgroup_option == OPTION_CGROUP)
+        return cgroup_folder(choice->cgroup_word, wait, error);
+    if (choice->cgroup_option == OPTION_UNIT)
+        return cgroup_folder_of_unit(choice->cgroup_word, wait, error);
+    return units_parse_number(choice->cgroup_word, 1, INT_MAX, &pid, error) < 0 ? NULL : cgroup_folder_of_process((u32)pid, error);
+}
+
+int choice_find_targets(struct choice *choice, struct error *error)
+{
+    struct record_options *options = &choice->session.options;
+
+    options->attaching = true;
+    if (choice->cgroup_option && !(options->cgroup = find_cgroup(choice, error)))
+        return -1;
+    if (options->cgroup && geteuid() != 0)
+        return error_set(error, "only root can trace a cgroup: anyone's process may come to be in %s", options->cgroup);
+    for (size_t i = 0; i < choice->pids.count; i++)
+        if (targets_add_process(&choice->targets, choice->pids.ids[i], error) < 0)
+            return -1;
+    for (size_t i = 0; i < choice->groups.count; i++)
+        if (targets_add_group(&choice->targets, choice->groups.ids[i], error) < 0)
+            return -1;
+    if (choice->descendants)
+        targets_add_descendants(&choice->targets, show_notice);
+    return 0;
+}
+
+void choice_warn_of_loss(const struct control_reply *status)
+{
+    if (status->lost)
+        message("%llu records were lost; a larger --buffer-size or fewer points would help", status->lost);
+    if (status->shed)
+        message("the data of %llu transfers was shed to keep the calls; a larger --buffer-size or a smaller --io-bytes "
+                "would help", status->shed);
+}

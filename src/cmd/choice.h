@@ -1,0 +1,86 @@
+/* The flags that ktrace and kstrace share: what to trace, with which recorder, and which calls. */
+#pragma once
+
+#include <getopt.h>
+
+#include "record/session.h"
+
+enum {
+    OPTION_BACKEND = 256,
+    OPTION_BUFFER_SIZE,
+    OPTION_IO_BYTES,
+    OPTION_DURATION,
+    OPTION_CGROUP,
+    OPTION_CGROUP_OF,
+    OPTION_UNIT,
+    OPTION_WAIT,
+    OPTION_CALLS,
+    OPTION_FAILED,
+    OPTION_SLOWER_THAN,
+    OPTION_USER,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_OWN, /* the first that a command may use for itself */
+};
+
+/* clang-format off */
+#define CHOICE_OPTIONS                                            \
+    {"pid", required_argument, NULL, 'p'},                        \
+    {"backend", required_argument, NULL, OPTION_BACKEND},         \
+    {"buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE}, \
+    {"io-bytes", required_argument, NULL, OPTION_IO_BYTES},       \
+    {"duration", required_argument, NULL, OPTION_DURATION},       \
+    {"cgroup", required_argument, NULL, OPTION_CGROUP},           \
+    {"cgroup-of", required_argument, NULL, OPTION_CGROUP_OF},     \
+    {"unit", required_argument, NULL, OPTION_UNIT},               \
+    {"wait", no_argument, NULL, OPTION_WAIT},                     \
+    {"calls", required_argument, NULL, OPTION_CALLS},             \
+    {"failed", no_argument, NULL, OPTION_FAILED},                 \
+    {"slower-than", required_argument, NULL, OPTION_SLOWER_THAN}, \
+    {"user", required_argument, NULL, OPTION_USER},               \
+    {"help", no_argument, NULL, OPTION_HELP},                     \
+    {"version", no_argument, NULL, OPTION_VERSION}
+/* clang-format on */
+
+struct id_list {
+    u32 *ids;
+    size_t count;
+};
+
+struct choice {
+    struct session session;
+    struct launch launch;
+    struct id_list pids, groups;
+    bool descendants;
+    int cgroup_option; /* which of the three flags named one, or 0 */
+    const char *cgroup_word;
+    const char *user_name;
+    struct identity user;
+    struct call_set calls;
+    struct buffer filter;
+    struct targets targets;
+};
+
+/* Sets the defaults. */
+void choice_init(struct choice *choice, const char *command);
+
+/* Takes one of the shared flags, -p or -g. Returns 1 if it is none of them, and -1 if its value is bad. */
+int choice_option(struct choice *choice, int option, const char *value, struct error *error);
+
+/* Adds to the filter's description in the trace. */
+void choice_describe_filter(struct choice *choice, const char *flag, const char *value);
+
+/* Whether a running process or cgroup was named. */
+bool choice_is_attaching(const struct choice *choice);
+
+/* Checks that the flags go together, given whether there is a command. */
+int choice_check(const struct choice *choice, bool has_command, struct error *error);
+
+/* Finds the command and the user to run it as. On failure *status is the exit status to give. */
+int choice_find_command(struct choice *choice, char *const argv[], int *status, struct error *error);
+
+/* Fills in `targets`, or the options' cgroup. */
+int choice_find_targets(struct choice *choice, struct error *error);
+
+/* Warns of what a trace has lost or shed. */
+void choice_warn_of_loss(const struct control_reply *status);

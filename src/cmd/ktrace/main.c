@@ -1,0 +1,33 @@
+#include <unistd.h>
+
+#include "cmd/ktrace/request.h"
+#include "cmd/message.h"
+#include "kernel/features.h"
+
+static int check_features(void)
+{
+    struct buffer report = {0};
+    bool usable = features_report(&report);
+
+    if (buffer_flush(&report, STDOUT_FILENO) < 0)
+        message_fail("cannot write to standard output: %s", strerror(report.write_error));
+    buffer_free(&report);
+    return usable ? 0 : STATUS_FAILURE;
+}
+
+int main(int argc, char *argv[])
+{
+    static struct request request;
+
+    request_parse(&request, argc, argv);
+    switch (request.action) {
+    case ACTION_RECORD:
+        return request.command ? record_command(&request) : record_running(&request);
+    case ACTION_LIST:
+        return traces_list(&request);
+    case ACTION_CHECK:
+        return check_features();
+    default:
+        return traces_clear(&request);
+    }
+}

@@ -1,0 +1,159 @@
+/* Starting a trace: of a command, or of what is already running. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "cmd/ktrace/request.h"
+#include "cmd/message.h"
+
+static struct identity invoker;
+
+static void open_file(struct request *request, bool for_invoker)
+{
+    struct session *session = &request->choice.session;
+    struct error error;
+
+    if (trace_file_open(&session->file, request->path, request->append, for_invoker ? &invoker : NULL, &error) < 0)
+        message_fail("%s", error.text);
+    if (session->options.keep_size && session->file.folder < 0)
+        message_fail("--keep-size needs a regular file with a name, and %s is not one", session->file.path);
+}
+
+/* How the user would stop the trace. A path is shown only if a shell would take it as it is. */
+static void say_how_to_stop(const char *what, const struct control_reply *status)
+{
+    const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+:@,";
+    bool quotable = status->path[0] == '/' && !status->path[strspn(status->path, plain)];
+
+    if (isatty(STDERR_FILENO))
+        message("%s to %s; stop with: %sktrace %s%s", what, status->path, getenv("SUDO_UID") && getuid() == 0 ? "sudo " : "",
+                quotable ? "-c -f " : "-C", quotable ? status->path : "");
+}
+
+int record_command(struct request *request)
+{
+    struct choice *choice = &request->choice;
+    struct session *session = &choice->session;
+    struct error error;
+    int status;
+
+    if (choice_find_command(choice, request->command, &status, &error) < 0) {
+        message("%s", error.text);
+        request_hint(request);
+        return status;
+    }
+    open_file(request, identity_of_invoker(&invoker));
+    choice->launch.output_to_stderr = strcmp(request->path, "-") == 0;
+    if (session_launch(session, &choice->launch, &status, &error) < 0) {
+        message("%s", error.text);
+        return status;
+    }
+    /* A pipe ends when the command closes it, and not when we do. */
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    io_close_others((int[]){session->control.fd, choice->launch.signals, choice->launch.witness_socket}, 3);
+    choice->launch.pidfd = -1;
+
+    status = launch_wait(&choice->launch, &session->control);
+    if (session_settle(session, &error) < 0)
+        message("%s", error.text);
+    choice_warn_of_loss(&session->control.reply);
+    if (!session->control.ended)
+        say_how_to_stop("children that outlive the command are still being traced", &session->control.reply);
+    launch_imitate(status);
+}
+
+/* Whether this is a trace of the caller's own that writes a file, and so one that processes move to and from. */
+static bool is_ours(const struct control *control)
+{
+    return control->uid == geteuid() && !control->reply.live;
+}
+
+/* Notes how a collector traces each target, and returns whether it traces any. */
+static bool learn_points(struct control *control, struct targets *targets)
+{
+    struct error error;
+    bool any = false;
+
+    MAP_EACH (&targets->by_pid, struct target, target) {
+        if (control_ask(control, (struct control_request){.operation = CONTROL_ORDER}, target->pidfd, &error) < 0 || control->ended)
+            break;
+        target->had.add |= control->reply.before.add;
+        target->had.follow |= control->reply.before.follow;
+        any |= control->reply.before.add != 0;
+    }
+    return any;
+}
+
+/* Adds the targets, or points, to the trace that is already writing the file. Returns false if that has just ended. */
+static bool extend(struct request *request, struct control *control)
+{
+    const struct choice *choice = &request->choice;
+    const struct record_options *options = &choice->session.options;
+    struct order order = {.add = options->points, .follow = options->follow};
+    const char *path = control->reply.path;
+    struct error error;
+
+    if (options->cgroup && strcmp(options->cgroup, control->reply.targets) != 0)
+        message_fail("%s is being written by another trace: stop that with ktrace -c, or name another file", path);
+    if (options->filter || options->duration || options->max_size || options->keep_size || options->buffer_size ||
+        options->io_bytes != DEFAULT_IO_BYTES)
+        message_fail("%s is being written by a running trace, which can take on only processes and points", path);
+    if (control->reply.owner != geteuid() && !targets_belong_to(&choice->targets, control->reply.owner))
+        message_fail("%s belongs to a user who may not see these processes: name another file", path);
+    if (strcmp(control->reply.backend, "ptrace") == 0 && options->backend != BACKEND_PTRACE)
+        message_fail("%s is being written by the ptrace recorder: add --backend ptrace, or name another file", path);
+    if (session_order(control, &choice->targets, order, options->cgroup ? order : (struct order){0}, &error) < 0)
+        message_fail("%s", error.text);
+    return !control->ended;
+}
+
+static void start_anew(struct request *request)
+{
+    struct choice *choice = &request->choice;
+    struct error error;
+
+    open_file(request, !choice->session.options.cgroup && identity_of_invoker(&invoker) &&
+                           targets_belong_to(&choice->targets, invoker.uid));
+    if (session_attach(&choice->session, &choice->targets, &error) < 0 || session_settle(&choice->session, &error) < 0)
+        message_fail("%s", error.text);
+}
+
+int record_running(struct request *request)
+{
+    struct choice *choice = &request->choice;
+    struct control *writing = NULL;
+    struct stat file = {0};
+    struct error error;
+    bool incomplete;
+    size_t count;
+
+    if (choice_find_targets(choice, &error) < 0)
+        message_fail("%s", error.text);
+    struct control *all = control_find_all(&count, choice->session.control.notice, &incomplete);
+    bool busy = strcmp(request->path, "-") != 0 && trace_file_is_busy(request->path, &file);
+    for (struct control *control = all; control < all + count; control++) {
+        if (map_find_number(&choice->targets.by_pid, control->reply.pid) && choice->pids.count && !choice->descendants)
+            message_fail("pid %u is a collector, which is never traced", control->reply.pid);
+        targets_remove(&choice->targets, control->reply.pid);
+    }
+    for (struct control *control = all; control < all + count; control++) {
+        if (is_ours(control) && busy && control->reply.device == file.st_dev && control->reply.inode == file.st_ino)
+            writing = control;
+        else if (!is_ours(control) || !learn_points(control, &choice->targets))
+            io_close(&control->fd);
+    }
+    if (!writing || !extend(request, writing)) {
+        start_anew(request);
+        writing = &choice->session.control;
+    }
+    /* The new trace is on before the old is off, so nothing falls between them. */
+    for (struct control *control = all; control < all + count; control++)
+        if (control != writing && control->fd >= 0 &&
+            session_order(control, &choice->targets, (struct order){.remove = POINTS_ALL}, (struct order){0}, &error) < 0)
+            message("%s: %s", control->reply.path, error.text);
+    if (!writing->ended)
+        say_how_to_stop("tracing", &writing->reply);
+    free(all);
+    return 0;
+}

@@ -1,0 +1,421 @@
+/* Turns ptrace stops into records, with the very code that the BPF recorder runs in the kernel. */
+#include <linux/audit.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "kernel/cgroup.h"
+#include "record/plans.h"
+#include "record/proc.h"
+#include "record/tracee.h"
+
+static struct hook_settings settings;
+static struct plan_entry *plans;
+static struct ring *the_ring;
+static struct ring_geometry ring_geometry;
+static int doorbell_fd;
+static enum abi_id native_abi;
+static bool may_wait;
+
+#define NATIVE_ABI native_abi
+#define COMPAT_ABI plans_compatible_abi(native_abi)
+#define own_memory_read memory_read
+#define repeat(count, step, context)                                           \
+    do {                                                                       \
+        for (u64 turn_ = 0, end_ = (count); turn_ < end_; turn_++)             \
+            if (step((u32)turn_, context))                                     \
+                break;                                                         \
+    } while (0)
+
+static struct ring *ring_find(u32 key)
+{
+    return key == 0 ? the_ring : NULL;
+}
+
+static void ring_doorbell(void)
+{
+    eventfd_write(doorbell_fd, 1);
+}
+
+static ssize_t read_some(const struct thread *thread, void *to, u64 length, u64 address)
+{
+    struct iovec ours = {to, length}, theirs = {(void *)address, length};
+
+    /* During an exec the header may still have the id that the thread has given up. */
+    return process_vm_readv((pid_t)(thread->task ? thread->task : thread->header.tid), &ours, 1, &theirs, 1, 0);
+}
+
+static long memory_read(const struct thread *thread, void *to, u64 length, u64 address)
+{
+    return length == 0 || read_some(thread, to, length, address) == (ssize_t)length ? 0 : -1;
+}
+
+static long memory_read_string(const struct thread *thread, void *to, u64 size, u64 address)
+{
+    char *text = to;
+
+    for (u64 done = 0, piece = 256; done < size; piece = FRAGMENT_SIZE) {
+        u64 length = MINIMUM(MINIMUM(piece, size - done), FRAGMENT_SIZE - (address + done) % FRAGMENT_SIZE);
+
+        if (memory_read(thread, text + done, length, address + done) < 0)
+            return -1;
+        const char *end = memchr(text + done, '\0', length);
+        if (end)
+            return end - text + 1;
+        done += length;
+    }
+    text[size - 1] = '\0';
+    return (long)size;
+}
+
+static bool socket_discards(const struct thread *thread, int fd)
+{
+    char path[64], protocol[32] = "";
+
+    snprintf(path, sizeof(path), "/proc/%u/fd/%d", thread->header.tid, fd);
+    return getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1) > 0 && strstr(protocol, "TCP");
+}
+
+#include "record/hooks/call.h"
+
+int ptrace_hooks_prepare(const struct record_options *options, struct ring *ring, struct ring_geometry geometry, int doorbell,
+                         struct error *error)
+{
+    settings = plans_settings(options);
+    plans = memory_new(PLAN_COUNT * sizeof(*plans));
+    the_ring = ring;
+    ring_geometry = geometry;
+    doorbell_fd = doorbell;
+    native_abi = abi_native();
+    return plans_build(plans, native_abi, options, error);
+}
+
+void ptrace_hooks_may_wait(bool allowed)
+{
+    __atomic_store_n(&may_wait, allowed, __ATOMIC_RELAXED);
+}
+
+static u64 now_for(const struct thread *thread)
+{
+    u64 now = clock_boot();
+
+    return MAXIMUM(now, thread->header.time + 1);
+}
+
+/* Unlike BPF, this recorder can make the program wait, so it loses nothing. */
+static bool open_at(struct ring_writer *writer, struct thread *thread, u64 time)
+{
+    while (ring_used(&the_ring->lanes[0]) > the_ring->lanes[0].mask / 4 && __atomic_load_n(&may_wait, __ATOMIC_RELAXED)) {
+        ring_doorbell();
+        usleep(500);
+    }
+    thread->header.cpu = RECORD_NO_CPU;
+    thread->header.time = time;
+    return ring_begin(writer, 0);
+}
+
+static u32 last_number(const char *text)
+{
+    u32 number = 0;
+
+    for (char *end; *text && *text != '\n'; text = end + strspn(end, " \t")) {
+        number = (u32)strtoul(text, &end, 10);
+        if (end == text)
+            break;
+    }
+    return number;
+}
+
+void ptrace_hooks_name(struct tracee *tracee)
+{
+    struct thread *thread = &tracee->thread;
+    struct record_task task = tracee->task;
+    struct buffer text = {0};
+    struct ring_writer writer;
+
+    if (proc_read(&text, thread->header.tid, "status") == 0) {
+        task.parent = (u32)strtoul(proc_field(&text, "PPid"), NULL, 10);
+        task.uid = (u32)strtoul(proc_field(&text, "Uid"), NULL, 10);
+        task.inner_pid = last_number(proc_field(&text, "NStgid"));
+        task.inner_tid = last_number(proc_field(&text, "NSpid"));
+        task.cgroup = cgroup_id_of_process(thread->header.tid);
+    }
+    if (proc_read(&text, thread->header.tid, "comm") == 0 && text.length > 0)
+        memcpy(memset(task.comm, 0, COMM_SIZE), text.data, MINIMUM(text.length - 1, (size_t)COMM_SIZE - 1));
+    if (!task.start_time && proc_read(&text, thread->header.pid, "stat") == 0)
+        task.start_time = proc_stat_field(&text, 22) * (SECOND / sysconf(_SC_CLK_TCK));
+    buffer_free(&text);
+    if ((thread->named && memcmp(&task, &tracee->task, sizeof(task)) == 0) || !open_at(&writer, thread, now_for(thread)))
+        return;
+    tracee->task = task;
+    thread->named = true;
+    struct record_task *record = emit_start_aside(&writer, &thread->header, RECORD_TASK, sizeof(task), 0);
+    if (record) {
+        task.record = record->record;
+        *record = task;
+        ring_commit(&writer, sizeof(task));
+    }
+    ring_end(&writer);
+}
+
+static u16 abi_of(const struct __ptrace_syscall_info *info)
+{
+    const u32 x32_bit = 0x40000000;
+
+    if (info->arch == AUDIT_ARCH_X86_64)
+        return (u32)info->entry.nr >> 30 == x32_bit >> 30 ? ABI_X32 : ABI_X86_64;
+    return info->arch == AUDIT_ARCH_I386 ? ABI_I386 : info->arch == AUDIT_ARCH_ARM ? ABI_ARM32 : native_abi;
+}
+
+static void enter(struct tracee *tracee, const struct __ptrace_syscall_info *info)
+{
+    struct thread *thread = &tracee->thread;
+    struct ring_writer writer;
+
+    thread->header.code = (u32)info->entry.nr;
+    thread->header.abi = abi_of(info);
+    for (int i = 0; i < 6; i++)
+        thread->args[i] = abi_word_size(thread->header.abi) == 4 ? (u32)info->entry.args[i] : info->entry.args[i];
+    const struct plan_entry *entry = call_choose_plan(thread);
+    if (thread->phase == PHASE_WAITING && !(entry->plan.flags & PLAN_EXEC))
+        return;
+    if (!thread->named)
+        ptrace_hooks_name(tracee);
+    thread->phase = PHASE_HIDDEN;
+    if (entry->mode != MODE_SKIPPED && open_at(&writer, thread, now_for(thread))) {
+        call_enter(&writer, thread, entry);
+        ring_end(&writer);
+    }
+}
+
+static const struct abi_call *current_call(const struct thread *thread)
+{
+    return abi_call(thread->header.abi, thread->header.code);
+}
+
+static bool has_signal(struct buffer *status, const char *set, int number)
+{
+    return strtoull(proc_field(status, set), NULL, 16) >> (number - 1) & 1;
+}
+
+/* A call that seccomp traps is rolled back, which leaves its number or first argument where a result would be. */
+static bool was_trapped(const struct thread *thread)
+{
+    struct buffer status = {0};
+    u64 rolled_back = native_abi == ABI_X86_64 ? thread->header.code : thread->args[0];
+    siginfo_t info;
+
+    if ((u64)thread->result != rolled_back ||
+        ptrace(PTRACE_PEEKSIGINFO, thread->header.tid, &(struct __ptrace_peeksiginfo_args){.nr = 1}, &info) < 1)
+        return false;
+    bool trapped = proc_read(&status, thread->header.tid, "status") == 0 && has_signal(&status, "SigPnd", SIGSYS) &&
+                   *proc_field(&status, "Seccomp") == '2';
+    buffer_free(&status);
+    return trapped;
+}
+
+/* Keeps up with what the BPF recorder would read from the task itself. */
+static void follow_effects(struct tracee *tracee, struct tracee *first)
+{
+    struct thread *thread = &tracee->thread;
+    const struct abi_call *call = current_call(thread);
+    const u64 set_name = 15;
+
+    if (!call || thread->result != 0)
+        return;
+    if (call->classes & CLASS_CREDS && call->id != CALL_prctl && strncmp(call->name, "set", 3) == 0)
+        ptrace_hooks_name(tracee);
+    if (call->id == CALL_prctl && thread->args[0] == set_name)
+        ptrace_hooks_name(tracee);
+    if (call->id == CALL_rt_sigaction && first && thread->args[0] < ABI_SIGNAL_LIMIT && thread->args[1]) {
+        if (!first->handlers)
+            first->handlers = memory_new(sizeof(*first->handlers));
+        /* The call may have overwritten the new action with the old. */
+        bool intact = thread->args[1] != thread->args[2] && words_read(thread, thread->args[1], 1);
+        first->handlers->address[thread->args[0]] = intact ? thread->words[0] : 0;
+    }
+}
+
+static void leave(struct tracee *tracee, struct tracee *first, s64 result)
+{
+    struct thread *thread = &tracee->thread;
+    bool held = thread->phase == PHASE_HELD;
+    u64 now = now_for(thread);
+    struct ring_writer writer;
+
+    if (thread->phase != PHASE_OPEN && thread->phase != PHASE_HIDDEN && !held)
+        return;
+    thread->result = call_result(thread, result);
+    bool shown = thread->phase == PHASE_OPEN || (held && call_passes(thread->result, now - thread->header.time));
+    if (shown && !was_trapped(thread) && open_at(&writer, thread, held ? thread->header.time : now)) {
+        if (held)
+            call_emit_late(thread, 0);
+        thread->header.time = now;
+        call_exit(&writer, thread);
+        ring_end(&writer);
+    }
+    thread->phase = PHASE_NONE;
+    follow_effects(tracee, first);
+}
+
+void ptrace_hooks_call(struct tracee *tracee, struct tracee *first)
+{
+    struct __ptrace_syscall_info info = {0};
+
+    ptrace(PTRACE_GET_SYSCALL_INFO, tracee->thread.header.tid, sizeof(info), &info);
+    if (info.op == PTRACE_SYSCALL_INFO_ENTRY)
+        enter(tracee, &info);
+    else if (info.op == PTRACE_SYSCALL_INFO_EXIT)
+        leave(tracee, first, info.exit.rval);
+}
+
+/* In a nested pid namespace the sender's number is not the tracer's, and is left out. */
+static void describe_sender(struct record_signal *signal, const struct tracee *tracee, const siginfo_t *info)
+{
+    struct buffer name = {0};
+    bool sent = info->si_code == SI_USER || info->si_code == SI_QUEUE || info->si_code == SI_TKILL ||
+                (info->si_signo == SIGCHLD && info->si_code > 0 && info->si_code < SI_KERNEL);
+
+    if (!sent || tracee->task.inner_pid != tracee->thread.header.pid)
+        return;
+    signal->sender = info->si_pid;
+    if (info->si_pid && proc_read(&name, info->si_pid, "comm") == 0 && name.length > 0)
+        memcpy(signal->sender_comm, name.data, MINIMUM(name.length - 1, (size_t)COMM_SIZE - 1));
+    buffer_free(&name);
+}
+
+void ptrace_hooks_signal(struct tracee *tracee, const struct tracee *first, const siginfo_t *info)
+{
+    struct thread *thread = &tracee->thread;
+    struct record_signal signal = {0};
+    struct buffer status = {0};
+    struct ring_writer writer;
+
+    if (!(thread->points & POINT_SIGNALS) || thread->phase == PHASE_WAITING)
+        return;
+    proc_read(&status, thread->header.tid, "status");
+    signal.action = has_signal(&status, "SigCgt", info->si_signo)   ? SIGNAL_CAUGHT
+                    : has_signal(&status, "SigIgn", info->si_signo) ? SIGNAL_IGNORED
+                                                                    : SIGNAL_DEFAULT;
+    signal.handler = signal.action != SIGNAL_CAUGHT ? signal.action
+                     : first && first->handlers     ? first->handlers->address[info->si_signo]
+                                                    : 0;
+    signal.mask = strtoull(proc_field(&status, "SigBlk"), NULL, 16);
+    buffer_free(&status);
+    memcpy(signal.info, info, sizeof(signal.info));
+    describe_sender(&signal, tracee, info);
+    if (!open_at(&writer, thread, now_for(thread)))
+        return;
+    struct record_signal *record = emit_start(&writer, thread, RECORD_SIGNAL, sizeof(signal), info->si_signo);
+    if (record) {
+        signal.record = record->record;
+        *record = signal;
+        ring_commit(&writer, sizeof(signal));
+    }
+    ring_end(&writer);
+}
+
+static u64 clone_flags(struct thread *thread)
+{
+    const struct abi_call *call = current_call(thread);
+    u64 flags = 0;
+
+    if (call && call->id == CALL_clone3)
+        memory_read(thread, &flags, sizeof(flags), thread->args[0]);
+    return call && call->id == CALL_clone ? thread->args[0] : flags;
+}
+
+void ptrace_hooks_fork(struct tracee *parent, struct tracee *child)
+{
+    struct thread *thread = &parent->thread, *young = &child->thread;
+    u64 flags = clone_flags(thread), entered = thread->header.time;
+    struct ring_writer writer;
+
+    young->header.pid = flags & CLONE_THREAD ? thread->header.pid : young->header.tid;
+    young->traced = flags & CLONE_THREAD || thread->follow;
+    young->points = thread->points;
+    young->follow = thread->follow;
+    young->phase = PHASE_NONE;
+    child->task = parent->task;
+    if (!open_at(&writer, thread, now_for(thread)))
+        return;
+    if (!(flags & CLONE_THREAD))
+        child->task.start_time = thread->header.time;
+    u32 code = (flags & CLONE_THREAD ? FORK_THREAD : 0) | (young->traced ? FORK_FOLLOWED : 0) |
+               (flags & CLONE_FILES ? FORK_SHARES_FILES : 0) | (flags & CLONE_FS ? FORK_SHARES_DIRECTORY : 0);
+    struct record_fork *record = emit_start(&writer, thread, RECORD_FORK, sizeof(*record), code);
+    if (record) {
+        *record = (struct record_fork){record->record, young->header.pid, young->header.tid, child->task.start_time};
+        ring_commit(&writer, sizeof(*record));
+    }
+    ring_end(&writer);
+    if (thread->phase == PHASE_HELD)
+        thread->header.time = entered;
+    if (young->traced)
+        ptrace_hooks_name(child);
+}
+
+static struct image image_of(u32 tid)
+{
+    struct buffer text = {0};
+    struct image image = {0};
+
+    if (proc_read(&text, tid, "stat") == 0)
+        image = (struct image){0, proc_stat_field(&text, 48), proc_stat_field(&text, 49), proc_stat_field(&text, 50),
+                               proc_stat_field(&text, 51)};
+    /* The path lies just after the environment, at the top of the stack. */
+    image.path = image.environment_end;
+    buffer_free(&text);
+    return image;
+}
+
+void ptrace_hooks_exec(struct tracee *tracee, u32 new_tid)
+{
+    struct thread *thread = &tracee->thread;
+    struct image image = image_of(new_tid);
+    u64 now = now_for(thread), entered = thread->header.time;
+    u32 former_tid = thread->header.tid;
+    bool held = thread->phase == PHASE_HELD;
+    struct ring_writer writer;
+
+    thread->task = new_tid;
+    if (held && !call_passes(0, now - entered))
+        thread->phase = PHASE_HIDDEN;
+    if (thread->phase != PHASE_HIDDEN && open_at(&writer, thread, held ? entered : now)) {
+        if (held)
+            call_emit_late(thread, 0);
+        thread->header.time = now;
+        call_capture_image(thread, &image);
+        ring_end(&writer);
+    }
+    thread->task = thread->pending = 0;
+    thread->header.tid = new_tid;
+    thread->named = false;
+    ptrace_hooks_name(tracee);
+    if (open_at(&writer, thread, now_for(thread))) {
+        call_emit_exec(&writer, thread, former_tid, image.path);
+        ring_end(&writer);
+    }
+}
+
+void ptrace_hooks_exit(struct tracee *tracee, u32 code, u32 status)
+{
+    struct thread *thread = &tracee->thread;
+    struct ring_writer writer;
+
+    if (!thread->named || !open_at(&writer, thread, now_for(thread)))
+        return;
+    struct record_exit *record = emit_start(&writer, thread, RECORD_EXIT, sizeof(*record), code);
+    if (record) {
+        *record = (struct record_exit){record->record, status};
+        ring_commit(&writer, sizeof(*record));
+    }
+    ring_end(&writer);
+}
