@@ -75,3 +75,26 @@ void escape_message(struct buffer *out, const char *text)
 {
     escape(out, (const u8 *)text, strlen(text), false);
 }
+
+bool escape_json(struct buffer *out, const void *bytes, size_t length)
+{
+    const u8 *at = bytes;
+    bool exact = true;
+
+    buffer_char(out, '"');
+    for (size_t size; length > 0; at += size, length -= size) {
+        u32 code = 0;
+
+        size = escape_utf8_length(at, length, &code);
+        if (size && (code == '"' || code == '\\'))
+            buffer_char(out, '\\');
+        if (size && escape_is_printable(code))
+            buffer_add(out, at, size);
+        else
+            buffer_format(out, "\\u%04x", size ? code : 0xfffd);
+        exact &= size > 0;
+        size = MAXIMUM(size, 1);
+    }
+    buffer_char(out, '"');
+    return exact;
+}

@@ -14,3 +14,6 @@ void escape_c(struct buffer *out, const void *bytes, size_t length);
 
 /* The same for a sentence: quotes and backslashes stay as they are. */
 void escape_message(struct buffer *out, const char *text);
+
+/* Appends a JSON string, with its quotes. A byte that is not UTF-8 becomes U+FFFD, and then it returns false. */
+bool escape_json(struct buffer *out, const void *bytes, size_t length);

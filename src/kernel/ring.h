@@ -46,6 +46,12 @@ struct ring {
     struct ring_lane lanes[RING_LANES];
 };
 
+/* Which lane a program holds. It is plain numbers, so that it can be passed to a global function. */
+struct ring_claim {
+    u32 ring;
+    u32 lane;
+};
+
 /* What a BPF object is told before it loads. */
 struct ring_geometry {
     u32 count;

@@ -26,6 +26,7 @@ const volatile struct ring_geometry ring_geometry;
 
 /* A global function is verified once, whoever calls it. */
 #define SUBPROGRAM __attribute__((noinline))
+#define KEEP_LOOP _Pragma("nounroll")
 
 static INLINE struct ring *ring_find(u32 key)
 {
@@ -42,17 +43,12 @@ static INLINE void ring_doorbell(void)
 /* In user space the including file has defined ring_geometry, ring_find and ring_doorbell. */
 #define INLINE inline __attribute__((always_inline))
 #define SUBPROGRAM static __attribute__((unused))
+#define KEEP_LOOP
 #define STORE_RELEASE(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
 #define BOUND(variable, highest) ((variable) <= (highest))
 #endif
 
 #define LOAD_ONCE(place) (*(volatile __typeof__(place) *)&(place))
-
-/* Which lane a program holds. It is plain numbers, so that it can be passed to a global function. */
-struct ring_claim {
-    u32 ring;
-    u32 lane;
-};
 
 /* A claim turned into pointers. */
 struct ring_writer {

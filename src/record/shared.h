@@ -118,6 +118,15 @@ struct thread {
     struct record_signal fatal;
 };
 
+/* Attach copies what a blocked call's captures point to here, since only it may wait for another process's pages. */
+#define WINDOW_SIZE (2 * FRAGMENT_SIZE)
+
+struct window {
+    u64 address;
+    u64 length;
+    char bytes[WINDOW_SIZE];
+};
+
 /* What to do to a process. It is kept with the process's first thread. */
 struct order {
     u32 generation;

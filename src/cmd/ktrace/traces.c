@@ -10,7 +10,6 @@
 #include "base/units.h"
 #include "cmd/ktrace/request.h"
 #include "cmd/message.h"
-#include "output/json.h"
 #include "record/proc.h"
 
 #define EXIT_PATIENCE_MS 5000
@@ -46,7 +45,7 @@ static void add_object(struct buffer *out, const struct control *control)
     buffer_format(out, "{\"collector\":%u,\"uid\":%u", status->pid, control->uid);
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         buffer_format(out, ",\"%s\":", texts[i][0]);
-        json_string(out, texts[i][1], strlen(texts[i][1]));
+        escape_json(out, texts[i][1], strlen(texts[i][1]));
     }
     buffer_format(out, ",\"follow\":%s,\"size\":%llu,\"lost\":%llu,\"shed\":%llu}\n", status->follow ? "true" : "false",
                   status->size, status->lost, status->shed);

@@ -196,8 +196,10 @@ int on_mkdir(u64 *context)
         u64 difference = parent ^ status.cgroup_ids[level];
 
 #pragma unroll
-        for (u32 word = 0; word < COUNT_OF(name); word++)
-            difference |= name[word] ^ wanted[word];
+        for (u32 word = 0; word < COUNT_OF(name); word++) {
+            difference |= LOAD_ONCE(name[word]) ^ wanted[word];
+            asm volatile("" : "+r"(difference)); /* or the compiler loads every word first, and runs out of stack */
+        }
         if (!difference)
             status.cgroup_ids[level + 1] = cgroup->kn->id;
     }

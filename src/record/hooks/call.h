@@ -19,7 +19,7 @@ SUBPROGRAM int plan_find_variant(u32 index, u32 selector)
 {
     u32 home = plan_variant_home(index, selector);
 
-#pragma GCC unroll 1
+    KEEP_LOOP
     for (u32 slot = 0; slot < VARIANT_PROBES; slot++) {
         const struct plan_entry *entry = plan_at(home + slot);
 
@@ -216,7 +216,7 @@ SUBPROGRAM int call_capture_image(struct thread *thread, const struct image *ima
 {
     if (!thread || !image)
         return 0;
-#pragma GCC unroll 1
+    KEEP_LOOP
     for (u32 index = 0; index < PLAN_CAPTURES; index++) {
         thread->capture = index;
         const struct capture *capture = capture_current(thread);

@@ -124,7 +124,7 @@ static INLINE void capture_at_entry(struct ring_writer *writer, struct thread *t
 
     thread->when = AT_ENTRY;
     thread->result = 0;
-#pragma GCC unroll 1
+    KEEP_LOOP
     for (u32 index = 0; index < PLAN_CAPTURES && mask >> index; index++) {
         u64 cursor = writer->lane->cursor, lost = writer->lane->lost;
         u32 sequence = thread->header.sequence;
@@ -146,7 +146,7 @@ SUBPROGRAM int capture_each(struct thread *thread, u32 mask, u32 when)
     if (!thread)
         return 0;
     thread->when = when;
-#pragma GCC unroll 1
+    KEEP_LOOP
     for (u32 index = 0; index < PLAN_CAPTURES && mask >> index; index++)
         if (mask >> index & 1)
             capture_run(thread, index);

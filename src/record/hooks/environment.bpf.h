@@ -11,6 +11,7 @@
 const volatile struct hook_settings settings;
 struct hook_status status;
 struct plan_entry plans[PLAN_COUNT];
+struct window windows[PLAN_CAPTURES];
 
 /* The kernel frees a task's storage with the task, so a reused pid inherits nothing. */
 struct {
@@ -19,15 +20,6 @@ struct {
     __type(key, int);
     __type(value, struct thread);
 } threads SEC(".maps");
-
-/* Attach copies what a blocked call's captures point to here, since only it may wait for another process's pages. */
-#define WINDOW_SIZE (2 * FRAGMENT_SIZE)
-
-struct window {
-    u64 address;
-    u64 length;
-    char bytes[WINDOW_SIZE];
-} windows[PLAN_CAPTURES];
 
 static INLINE struct thread *thread_of(struct task_struct *task)
 {

@@ -106,7 +106,7 @@ SUBPROGRAM int signal_describe(struct record_signal *signal, u64 info, u64 targe
     /* The pid is the sender's own claim in some cases, and is sometimes passed on by another: trust only a match. */
     if (signal_has_sender(signal) && (fields->pid == seen_as || fields->code == CODE_USER)) {
         signal->sender = task_pid(current);
-        bpf_core_read_str(signal->sender_comm, COMM_SIZE, &BPF_CORE_READ(current, group_leader)->comm);
+        BPF_CORE_READ_STR_INTO(&signal->sender_comm, current, group_leader, comm);
     }
     return 0;
 }
@@ -114,7 +114,7 @@ SUBPROGRAM int signal_describe(struct record_signal *signal, u64 info, u64 targe
 static INLINE void signal_keep_sender(struct record_signal *signal, u32 target)
 {
     struct sender_key key = {target, signal->record.code, signal_info_of(signal)->pid};
-    struct sender sender = {signal->sender};
+    struct sender sender = {.pid = signal->sender};
 
     __builtin_memcpy(sender.comm, signal->sender_comm, COMM_SIZE);
     /* Senders outside the target's namespace all look alike, so of several queued signals none can be told. */
