@@ -68,7 +68,8 @@ static int parse_duration(u64 *duration, const char *text, struct error *error)
 
 void choice_describe_filter(struct choice *choice, const char *flag, const char *value)
 {
-    buffer_format(&choice->filter, "%s%s%s%s", choice->filter.length ? " " : "", flag, value ? " " : "", value ? value : "");
+    buffer_format(&choice->filter, "%s%s%s%s", choice->filter.length ? " " : "", flag, value ? " " : "",
+                  value ? value : "");
     choice->session.options.filter = buffer_string(&choice->filter);
 }
 
@@ -167,7 +168,9 @@ static char *find_cgroup(const struct choice *choice, struct error *error)
         return cgroup_folder(choice->cgroup_word, wait, error);
     if (choice->cgroup_option == OPTION_UNIT)
         return cgroup_folder_of_unit(choice->cgroup_word, wait, error);
-    return units_parse_number(choice->cgroup_word, 1, INT_MAX, &pid, error) < 0 ? NULL : cgroup_folder_of_process((u32)pid, error);
+    return units_parse_number(choice->cgroup_word, 1, INT_MAX, &pid, error) < 0
+               ? NULL
+               : cgroup_folder_of_process((u32)pid, error);
 }
 
 int choice_find_targets(struct choice *choice, struct error *error)
@@ -196,5 +199,6 @@ void choice_warn_of_loss(const struct control_reply *status)
         message("%llu records were lost; a larger --buffer-size or fewer points would help", status->lost);
     if (status->shed)
         message("the data of %llu transfers was shed to keep the calls; a larger --buffer-size or a smaller --io-bytes "
-                "would help", status->shed);
+                "would help",
+                status->shed);
 }

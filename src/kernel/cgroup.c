@@ -180,7 +180,8 @@ static int shallowest_level;
 static int consider(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)status;
-    if (type == FTW_D && strcmp(path + place->base, wanted_name) == 0 && (!shallowest || place->level < shallowest_level)) {
+    if (type == FTW_D && strcmp(path + place->base, wanted_name) == 0 &&
+        (!shallowest || place->level < shallowest_level)) {
         free(shallowest);
         shallowest = memory_string(path);
         shallowest_level = place->level;
@@ -203,8 +204,9 @@ static void add_slice(struct buffer *path, const char *slice)
 /* Finds Slice= in a unit's file, or in its usual override. */
 static void read_slice(const char *unit, char *slice, size_t size)
 {
-    static const char *const places[] = {"/lib/systemd/system/%s", "/usr/lib/systemd/system/%s", "/run/systemd/system/%s",
-                                         "/etc/systemd/system/%s", "/etc/systemd/system/%s.d/override.conf"};
+    static const char *const places[] = {"/lib/systemd/system/%s", "/usr/lib/systemd/system/%s",
+                                         "/run/systemd/system/%s", "/etc/systemd/system/%s",
+                                         "/etc/systemd/system/%s.d/override.conf"};
 
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         const char *hole = strstr(places[i], "%s");

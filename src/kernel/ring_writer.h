@@ -24,8 +24,8 @@ struct {
 
 const volatile struct ring_geometry ring_geometry;
 
-/* A global function is verified once, whoever calls it. */
-#define SUBPROGRAM __attribute__((noinline))
+/* A global function is verified once, whoever calls it. Weak, so that the compiler passes even unused arguments. */
+#define SUBPROGRAM __attribute__((noinline, weak))
 #define KEEP_LOOP _Pragma("nounroll")
 
 static INLINE struct ring *ring_find(u32 key)

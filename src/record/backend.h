@@ -27,7 +27,8 @@ struct backend_operations {
     int (*launch)(struct backend *backend, int pidfd, const struct order *order, struct error *error);
 
     /* Notes an order for the next `apply`, and sets `before` to how the process is traced now. */
-    int (*order)(struct backend *backend, int pidfd, const struct order *order, struct order *before, struct error *error);
+    int (*order)(struct backend *backend, int pidfd, const struct order *order, struct order *before,
+                 struct error *error);
 
     /* Carries out the orders, and `everyone` for all other traced threads. New threads' state goes into `facts`. */
     int (*apply)(struct backend *backend, const struct order *everyone, struct facts *facts, struct error *error);

@@ -46,7 +46,8 @@ static u64 count_skipped(struct bpf_backend *backend)
     struct recorder_bpf *object = backend->object;
     u64 entries = increase(&backend->misses[0], load_misses(object->progs.on_enter));
     u64 exits = increase(&backend->misses[1], load_misses(object->progs.on_exit));
-    u64 both = MAXIMUM(MINIMUM(entries + backend->lone_misses[0], exits), MINIMUM(entries, exits + backend->lone_misses[1]));
+    u64 both =
+        MAXIMUM(MINIMUM(entries + backend->lone_misses[0], exits), MINIMUM(entries, exits + backend->lone_misses[1]));
     u64 others = 0;
     struct bpf_program *program;
 
@@ -80,7 +81,8 @@ static bool is_needed(struct backend *base)
 
     if (__atomic_load_n(&status->live, __ATOMIC_ACQUIRE) > 0)
         return true;
-    return status->cgroup_points && (backend->options->wait || cgroup_id(backend->options->cgroup) == status->cgroup_ids[0]);
+    return status->cgroup_points &&
+           (backend->options->wait || cgroup_id(backend->options->cgroup) == status->cgroup_ids[0]);
 }
 
 static u32 points(struct backend *base)
@@ -129,8 +131,15 @@ static void close_backend(struct backend *base)
 }
 
 static const struct backend_operations operations = {
-    .launch = launch, .order = bpf_orders_note, .apply = bpf_orders_apply, .look = look, .is_needed = is_needed,
-    .points = points, .totals = totals, .halt = halt, .close = close_backend,
+    .launch = launch,
+    .order = bpf_orders_note,
+    .apply = bpf_orders_apply,
+    .look = look,
+    .is_needed = is_needed,
+    .points = points,
+    .totals = totals,
+    .halt = halt,
+    .close = close_backend,
 };
 
 /* Tells the hooks the cgroup's id or, to wait for it, a folder above it that exists and the names below that. */
@@ -220,7 +229,8 @@ struct backend *bpf_backend_open(const struct record_options *options, struct er
 {
     struct bpf_backend *backend = memory_new(sizeof(*backend));
 
-    backend->base = (struct backend){.operations = &operations, .name = "bpf", .possible_points = POINTS_ALL, .in_kernel = true};
+    backend->base =
+        (struct backend){.operations = &operations, .name = "bpf", .possible_points = POINTS_ALL, .in_kernel = true};
     backend->options = options;
     if (prepare(backend, error) == 0)
         return &backend->base;

@@ -5,7 +5,13 @@
 #include "record/recorder.skel.h"
 
 /* Hooks that are attached only when some thread needs them. */
-enum hook_group { HOOKS_CORE, HOOKS_RINGS, HOOKS_SWITCHES, HOOKS_FAULTS, HOOK_GROUPS };
+enum hook_group {
+    HOOKS_CORE,
+    HOOKS_RINGS,
+    HOOKS_SWITCHES,
+    HOOKS_FAULTS,
+    HOOK_GROUPS
+};
 
 struct bpf_backend {
     struct backend base;
@@ -28,6 +34,7 @@ int bpf_hooks_attach(struct bpf_backend *backend, u32 points, struct error *erro
 void bpf_hooks_detach(struct bpf_backend *backend);
 
 /* bpf_orders.c: the operations of the same names, and the second look at threads that were running at attach. */
-int bpf_orders_note(struct backend *base, int pidfd, const struct order *order, struct order *before, struct error *error);
+int bpf_orders_note(struct backend *base, int pidfd, const struct order *order, struct order *before,
+                    struct error *error);
 int bpf_orders_apply(struct backend *base, const struct order *everyone, struct facts *facts, struct error *error);
 void bpf_orders_settle(struct bpf_backend *backend);

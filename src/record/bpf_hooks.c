@@ -28,7 +28,7 @@ static bool attach_core(struct bpf_backend *backend)
 {
     struct recorder_bpf *object = backend->object;
     struct bpf_program *programs[] = {
-        object->progs.on_task_exit, object->progs.on_exec, object->progs.on_fork,  object->progs.on_generate,
+        object->progs.on_task_exit, object->progs.on_exec,  object->progs.on_fork, object->progs.on_generate,
         object->progs.on_deliver,   object->progs.on_mkdir, object->progs.on_exit, object->progs.on_enter,
     };
 
@@ -47,7 +47,8 @@ static bool attach_rings(struct bpf_backend *backend)
     /* A kernel without io_uring has nothing to record. */
     if (!attach(backend, object->progs.on_uring_create, "io_uring_create"))
         return errno == ENOENT;
-    /* The kernel refuses a program that reads more arguments than the tracepoint has, which tells the two forms apart. */
+    /* The kernel refuses a program that reads more arguments than the tracepoint has, which tells the two forms apart.
+     */
     return (attach(backend, object->progs.on_uring_fields, "io_uring_complete") ||
             attach(backend, object->progs.on_uring_entry, "io_uring_complete")) &&
            attach(backend, object->progs.on_uring_refuse, "io_uring_req_failed") &&

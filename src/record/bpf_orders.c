@@ -12,7 +12,8 @@
 #define PATIENT_PASSES 4
 #define PASS_LIMIT 8
 
-int bpf_orders_note(struct backend *base, int pidfd, const struct order *order, struct order *before, struct error *error)
+int bpf_orders_note(struct backend *base, int pidfd, const struct order *order, struct order *before,
+                    struct error *error)
 {
     struct bpf_backend *backend = (struct bpf_backend *)base;
     struct recorder_bpf *object = backend->object;

@@ -24,7 +24,13 @@
 #define HOLD_BACK MILLISECOND /* how long a record may take from its clock reading to its ring */
 #define CLIENT_LIMIT 16
 
-enum { WATCH_DOORBELL, WATCH_SIGNALS, WATCH_LISTENER, WATCH_STARTER, WATCH_COUNT = WATCH_STARTER + CLIENT_LIMIT };
+enum {
+    WATCH_DOORBELL,
+    WATCH_SIGNALS,
+    WATCH_LISTENER,
+    WATCH_STARTER,
+    WATCH_COUNT = WATCH_STARTER + CLIENT_LIMIT
+};
 
 struct collector {
     struct recording recording;
@@ -60,7 +66,7 @@ static void describe_targets(const struct recording *recording, char *text, size
     if (recording->options->cgroup)
         buffer_format(&list, "%s", recording->options->cgroup);
     else if (recording->writer)
-        MAP_EACH (&trace_writer_roster(recording->writer)->threads, struct roster_thread, thread) {
+        MAP_EACH(&trace_writer_roster(recording->writer)->threads, struct roster_thread, thread) {
             u32 pid = thread->task.record.pid;
 
             if (!map_find_number(&seen, pid) && seen.count < 16)
@@ -307,7 +313,8 @@ static int detach(const int *kept, size_t count)
 
 static _Noreturn void live(const struct record_options *options, struct trace_file *file, int starter)
 {
-    struct collector collector = {.recording = {options, file, .notify = notify, .context = &collector}, .deadline = ~0ULL};
+    struct collector collector = {.recording = {options, file, .notify = notify, .context = &collector},
+                                  .deadline = ~0ULL};
     struct control_reply failure = {.answer = ANSWER_FAILED};
     struct error error;
 

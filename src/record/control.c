@@ -41,7 +41,8 @@ int control_listen(struct error *error)
     char name[80];
     int length = snprintf(name, sizeof(name), NAME_PREFIX "%u.%d.%llx", geteuid(), getpid(), io_clock(CLOCK_REALTIME));
 
-    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, make_address(&address, name, length)) == 0 && listen(fd, 64) == 0)
+    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, make_address(&address, name, length)) == 0 &&
+        listen(fd, 64) == 0)
         return fd;
     io_close(&fd);
     return error_system(error, "cannot open the control socket");
@@ -66,7 +67,8 @@ int control_receive(int fd, struct control_request *request, int *pidfd)
 {
     union descriptor_room room;
     struct iovec part = {request, sizeof(*request)};
-    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1, .msg_control = &room, .msg_controllen = CMSG_LEN(sizeof(int))};
+    struct msghdr message = {
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &room, .msg_controllen = CMSG_LEN(sizeof(int))};
     ssize_t got = recvmsg(fd, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
     struct cmsghdr *header = got < 0 ? NULL : CMSG_FIRSTHDR(&message);
 

@@ -120,7 +120,7 @@ void facts_check(struct facts *facts, const struct ring_set *rings)
 {
     struct buffer now = {0};
 
-    MAP_EACH (&facts->processes, struct fact_list, list) {
+    MAP_EACH(&facts->processes, struct fact_list, list) {
         for (struct fact_entry *entry = list->entries; !list->checked && entry < list->entries + list->count; entry++) {
             if (entry->code != FACT_DESCRIPTOR && entry->code != FACT_DIRECTORY && entry->code != FACT_PROGRAM)
                 continue;

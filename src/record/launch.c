@@ -59,7 +59,8 @@ int launch_hold(struct launch *launch, pid_t tracer, struct error *error)
     io_close(&ends[1]);
     launch->socket = ends[0];
     signal(SIGCHLD, SIG_DFL);
-    if (launch->pid > 0 && (launch->pidfd = proc_open_pidfd(launch->pid)) >= 0 && io_read_all(launch->socket, &ready, 1) == 1)
+    if (launch->pid > 0 && (launch->pidfd = proc_open_pidfd(launch->pid)) >= 0 &&
+        io_read_all(launch->socket, &ready, 1) == 1)
         return 0;
     error_system(error, "cannot start %s", launch->argv[0]);
     launch_cancel(launch);

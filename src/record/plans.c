@@ -81,7 +81,8 @@ int plans_build(struct plan_entry plans[PLAN_COUNT], enum abi_id native, const s
         u32 number = index % ABI_CALL_LIMIT;
 
         if (index == PLAN_UNKNOWN || !abi) {
-            plans[index] = (struct plan_entry){.mode = mode_of(options, native, ABI_CALL_LIMIT), .plan.argument_count = 6};
+            plans[index] =
+                (struct plan_entry){.mode = mode_of(options, native, ABI_CALL_LIMIT), .plan.argument_count = 6};
             continue;
         }
         abi_plan(abi, number, &plans[index].plan);

@@ -118,7 +118,8 @@ static int do_look_up(struct ptrace_backend *backend)
     return 0;
 }
 
-static int note_order(struct backend *base, int pidfd, const struct order *order, struct order *before, struct error *error)
+static int note_order(struct backend *base, int pidfd, const struct order *order, struct order *before,
+                      struct error *error)
 {
     struct ptrace_backend *backend = (struct ptrace_backend *)base;
 
@@ -135,7 +136,8 @@ static int do_apply(struct ptrace_backend *backend)
     int result = tracer_order(&backend->tracer, 0, &backend->subject.order, backend->facts, backend->error);
 
     for (size_t i = 0; result == 0 && i < backend->order_count; i++)
-        result = tracer_order(&backend->tracer, backend->orders[i].pid, &backend->orders[i].order, backend->facts, backend->error);
+        result = tracer_order(&backend->tracer, backend->orders[i].pid, &backend->orders[i].order, backend->facts,
+                              backend->error);
     backend->order_count = 0;
     return result;
 }
@@ -212,8 +214,15 @@ static void close_backend(struct backend *base)
 }
 
 static const struct backend_operations operations = {
-    .launch = launch, .order = note_order, .apply = apply, .look = look, .catch_up = catch_up, .is_needed = is_needed,
-    .points = points, .halt = halt, .close = close_backend,
+    .launch = launch,
+    .order = note_order,
+    .apply = apply,
+    .look = look,
+    .catch_up = catch_up,
+    .is_needed = is_needed,
+    .points = points,
+    .halt = halt,
+    .close = close_backend,
 };
 
 static int start(struct ptrace_backend *backend, const struct record_options *options, struct error *error)

@@ -27,11 +27,11 @@ static bool may_wait;
 #define NATIVE_ABI native_abi
 #define COMPAT_ABI plans_compatible_abi(native_abi)
 #define own_memory_read memory_read
-#define repeat(count, step, context)                                           \
-    do {                                                                       \
-        for (u64 turn_ = 0, end_ = (count); turn_ < end_; turn_++)             \
-            if (step((u32)turn_, context))                                     \
-                break;                                                         \
+#define repeat(count, step, context)                               \
+    do {                                                           \
+        for (u64 turn_ = 0, end_ = (count); turn_ < end_; turn_++) \
+            if (step((u32)turn_, context))                         \
+                break;                                             \
     } while (0)
 
 static struct ring *ring_find(u32 key)
@@ -85,8 +85,8 @@ static bool socket_discards(const struct thread *thread, int fd)
 
 #include "record/hooks/call.h"
 
-int ptrace_hooks_prepare(const struct record_options *options, struct ring *ring, struct ring_geometry geometry, int doorbell,
-                         struct error *error)
+int ptrace_hooks_prepare(const struct record_options *options, struct ring *ring, struct ring_geometry geometry,
+                         int doorbell, struct error *error)
 {
     settings = plans_settings(options);
     plans = memory_new(PLAN_COUNT * sizeof(*plans));
@@ -112,7 +112,8 @@ static u64 now_for(const struct thread *thread)
 /* Unlike BPF, this recorder can make the program wait, so it loses nothing. */
 static bool open_at(struct ring_writer *writer, struct thread *thread, u64 time)
 {
-    while (ring_used(&the_ring->lanes[0]) > the_ring->lanes[0].mask / 4 && __atomic_load_n(&may_wait, __ATOMIC_RELAXED)) {
+    while (ring_used(&the_ring->lanes[0]) > the_ring->lanes[0].mask / 4 &&
+           __atomic_load_n(&may_wait, __ATOMIC_RELAXED)) {
         ring_doorbell();
         usleep(500);
     }
@@ -152,7 +153,8 @@ void ptrace_hooks_name(struct tracee *tracee)
     if (!task.start_time && proc_read(&text, thread->header.pid, "stat") == 0)
         task.start_time = proc_stat_field(&text, 22) * (SECOND / sysconf(_SC_CLK_TCK));
     buffer_free(&text);
-    if ((thread->named && memcmp(&task, &tracee->task, sizeof(task)) == 0) || !open_at(&writer, thread, now_for(thread)))
+    if ((thread->named && memcmp(&task, &tracee->task, sizeof(task)) == 0) ||
+        !open_at(&writer, thread, now_for(thread)))
         return;
     tracee->task = task;
     thread->named = true;

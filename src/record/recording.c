@@ -81,7 +81,8 @@ int recording_begin(struct recording *recording, struct error *error)
     if (!recording->sink)
         return -1;
     recording->writer = trace_writer_handing_to(sink_take, recording->sink);
-    trace_writer_set_spacing(recording->writer, MINIMUM(CHUNK_SIZE, limit / 16), MINIMUM(CHECKPOINT_DISTANCE, limit / 8));
+    trace_writer_set_spacing(recording->writer, MINIMUM(CHUNK_SIZE, limit / 16),
+                             MINIMUM(CHECKPOINT_DISTANCE, limit / 8));
     recording->points = options->points & recording->backend->possible_points;
     recording->follow = options->follow || options->cgroup;
     write_info(recording);
@@ -196,8 +197,9 @@ static void write_totals(struct recording *recording)
     recording->backend->operations->totals(recording->backend, totals);
     for (u32 index = 0; index <= PLAN_UNKNOWN; index++) {
         const struct call_total *sum = &totals[index];
-        struct record_total total = {header_now(recording, RECORD_TOTAL, index == PLAN_UNKNOWN ? ~0U : index % ABI_CALL_LIMIT),
-                                     sum->calls, sum->errors, sum->wall_time, sum->cpu_time};
+        struct record_total total = {
+            header_now(recording, RECORD_TOTAL, index == PLAN_UNKNOWN ? ~0U : index % ABI_CALL_LIMIT), sum->calls,
+            sum->errors, sum->wall_time, sum->cpu_time};
 
         total.record.size = sizeof(total);
         total.record.abi = index / ABI_CALL_LIMIT == 1 ? plans_compatible_abi(abi_native()) : abi_native();

@@ -39,8 +39,10 @@ int session_launch(struct session *session, struct launch *launch, int *status, 
         return -1;
     if (launch_hold(launch, strcmp(control->reply.backend, "ptrace") == 0 ? session->collector : 0, error) < 0)
         return abandon(session);
-    struct control_request request = {.operation = CONTROL_LAUNCH, .pid = launch->pid, .order = order_of(&session->options)};
-    if (control_ask(control, request, launch->pidfd, error) < 0 || (!replacing && ask(control, CONTROL_KEEP, error) < 0)) {
+    struct control_request request = {
+        .operation = CONTROL_LAUNCH, .pid = launch->pid, .order = order_of(&session->options)};
+    if (control_ask(control, request, launch->pidfd, error) < 0 ||
+        (!replacing && ask(control, CONTROL_KEEP, error) < 0)) {
         launch_cancel(launch);
         return abandon(session);
     }
@@ -64,7 +66,7 @@ int session_launch(struct session *session, struct launch *launch, int *status, 
 int session_order(struct control *control, const struct targets *targets, struct order order, struct order everyone,
                   struct error *error)
 {
-    MAP_EACH (&targets->by_pid, struct target, target) {
+    MAP_EACH(&targets->by_pid, struct target, target) {
         struct control_request request = {.operation = CONTROL_ORDER, .order = order};
 
         request.order.add |= order.add ? target->had.add : 0;
@@ -79,13 +81,14 @@ int session_attach(struct session *session, const struct targets *targets, struc
 {
     struct order order = order_of(&session->options);
 
-    MAP_EACH (&targets->by_pid, struct target, target) {
+    MAP_EACH(&targets->by_pid, struct target, target) {
         session->options.points |= target->had.add;
         session->options.follow |= target->had.follow != 0;
     }
     if (start(session, error) < 0)
         return -1;
-    if (session_order(&session->control, targets, order, session->options.cgroup ? order : (struct order){0}, error) < 0 ||
+    if (session_order(&session->control, targets, order, session->options.cgroup ? order : (struct order){0}, error) <
+            0 ||
         ask(&session->control, CONTROL_KEEP, error) < 0)
         return abandon(session);
     return 0;

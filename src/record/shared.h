@@ -16,8 +16,8 @@ struct hook_settings {
     u64 slower_than;
     u32 pid_namespace; /* the tracer's, by inode number */
     bool failed_only;
-    bool offered;      /* copy written data at entry */
-    bool counting;     /* count calls and do not record them */
+    bool offered;  /* copy written data at entry */
+    bool counting; /* count calls and do not record them */
     bool by_cgroup;
     bool unprivileged; /* stop at a set-id program */
     bool attaching;
@@ -31,7 +31,7 @@ enum plan_mode {
 
 struct plan_entry {
     u8 at_entry, at_exit; /* a bit for each capture that has work then */
-    u8 repeatable;        /* those whose entry work can be done at exit instead, as the call does not change the bytes */
+    u8 repeatable; /* those whose entry work can be done at exit instead, as the call does not change the bytes */
     u8 mode;
     bool plain_data; /* all that it copies is the first capture, a CAPTURE_DATA */
     u16 variant_of;  /* one more than the index of the call's own entry; 0 in a free variant slot */
@@ -56,7 +56,7 @@ static inline __attribute__((always_inline)) u32 plan_variant_home(u32 index, u3
 enum phase {
     PHASE_NONE,
     PHASE_OPEN,
-    PHASE_HELD,    /* whether it is recorded depends on its end */
+    PHASE_HELD, /* whether it is recorded depends on its end */
     PHASE_HIDDEN,
     PHASE_FOUND,   /* it was in progress at attach */
     PHASE_UNKNOWN, /* no hook has run since attach, so one may be in progress */
@@ -67,13 +67,13 @@ enum phase {
 /* The blob that is being written. */
 struct blob_draft {
     u64 full;
-    u64 budget;    /* how many more bytes may be kept */
-    u64 address;   /* of the next byte, */
-    u64 left;      /* and how many follow it there */
-    u64 vector;    /* the next iovec or string pointer, */
-    u32 segments;  /* and how many there are */
+    u64 budget;   /* how many more bytes may be kept */
+    u64 address;  /* of the next byte, */
+    u64 left;     /* and how many follow it there */
+    u64 vector;   /* the next iovec or string pointer, */
+    u32 segments; /* and how many there are */
     u32 offset;
-    u64 last;      /* the position of the last fragment in the lane, if there is one */
+    u64 last; /* the position of the last fragment in the lane, if there is one */
     s32 fd;
     u16 type, index;
     u8 arg, state;
@@ -139,7 +139,7 @@ struct order {
 
 /* What changes while the hooks run. */
 struct hook_status {
-    s64 live;              /* traced threads */
+    s64 live; /* traced threads */
     u64 lost_threads;
     u64 privileged_execs;
     u32 collector;         /* its pid */

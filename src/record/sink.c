@@ -109,8 +109,11 @@ static void close_recording(struct sink *sink, const struct chunk *refused)
     struct {
         struct record_text header;
         char text[sizeof(sink->reason.text) + 32];
-    } notice = {.header = {.record = {.kind = RECORD_FACT, .flags = RECORD_UNSEQUENCED, .cpu = RECORD_NO_CPU,
-                                      .time = refused->header.first_time, .code = FACT_NOTICE},
+    } notice = {.header = {.record = {.kind = RECORD_FACT,
+                                      .flags = RECORD_UNSEQUENCED,
+                                      .cpu = RECORD_NO_CPU,
+                                      .time = refused->header.first_time,
+                                      .code = FACT_NOTICE},
                            .start = sizeof(notice.header)}};
     struct pack_state *state = memory_new(sizeof(*state));
     struct chunk closing = {.header = refused->header};

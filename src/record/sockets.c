@@ -12,7 +12,7 @@ static const struct table {
     int family;
     int inode_column;
 } tables[] = {
-    {"net/tcp", "TCP", AF_INET, 9}, {"net/tcp6", "TCPv6", AF_INET6, 9}, {"net/udp", "UDP", AF_INET, 9},
+    {"net/tcp", "TCP", AF_INET, 9},     {"net/tcp6", "TCPv6", AF_INET6, 9}, {"net/udp", "UDP", AF_INET, 9},
     {"net/udp6", "UDPv6", AF_INET6, 9}, {"net/unix", "UNIX", AF_UNIX, 6},
 };
 

@@ -14,7 +14,12 @@
 #include "record/proc.h"
 
 #define KERNEL_THREAD_FLAG 0x200000
-enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_GROUP = 5, STAT_FLAGS = 9 };
+enum {
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_GROUP = 5,
+    STAT_FLAGS = 9
+};
 
 static uid_t sole_uid(struct buffer *status)
 {
@@ -27,20 +32,23 @@ static uid_t sole_uid(struct buffer *status)
 int targets_explain_refusal(struct error *error, u32 pid)
 {
     struct buffer status = {0}, yama = {0};
-    long scope = buffer_read_file(&yama, "/proc/sys/kernel/yama/ptrace_scope", 16) == 0 ? strtol(buffer_string(&yama), NULL, 10) : 0;
+    long scope = buffer_read_file(&yama, "/proc/sys/kernel/yama/ptrace_scope", 16) == 0
+                     ? strtol(buffer_string(&yama), NULL, 10)
+                     : 0;
 
     proc_read(&status, pid, "status");
     long tracer = strtol(proc_field(&status, "TracerPid"), NULL, 10);
     if (sole_uid(&status) != geteuid() && geteuid() != 0)
         error_set(error, "pid %u is another user's process: tracing it needs root or CAP_SYS_PTRACE", pid);
     else if (tracer)
-        error_set(error, "pid %u is already under ptrace, by pid %ld: use the BPF recorder, which needs root", pid, tracer);
+        error_set(error, "pid %u is already under ptrace, by pid %ld: use the BPF recorder, which needs root", pid,
+                  tracer);
     else if (scope > 0)
         error_set(error, "Yama forbids tracing pid %u, as kernel.yama.ptrace_scope is %ld: %s", pid, scope,
                   scope < 3 ? "run as root or with CAP_SYS_PTRACE" : "only root's BPF recorder can");
     else
-        error_set(error, "tracing pid %u needs CAP_SYS_PTRACE: it is set-id, holds capabilities or is not dumpable%s", pid,
-                  prctl(PR_GET_SECCOMP) > 0 ? ", or this process's seccomp filter forbids ptrace" : "");
+        error_set(error, "tracing pid %u needs CAP_SYS_PTRACE: it is set-id, holds capabilities or is not dumpable%s",
+                  pid, prctl(PR_GET_SECCOMP) > 0 ? ", or this process's seccomp filter forbids ptrace" : "");
     buffer_free(&status);
     buffer_free(&yama);
     error->number = EPERM;
@@ -103,7 +111,7 @@ static int add(struct targets *targets, u32 pid, struct error *error)
     if (map_find_number(&targets->by_pid, pid))
         return 0;
     target.pidfd = proc_open_pidfd(pid);
-    int result = target.pidfd >= 0 ? check(&target, &text, error)
+    int result = target.pidfd >= 0                                      ? check(&target, &text, error)
                  : errno == ESRCH || errno == EINVAL || errno == ENOENT ? gone(error, pid)
                                                                         : error_system(error, "pid %u", pid);
     if (result == 0)
@@ -145,7 +153,8 @@ int targets_add_group(struct targets *targets, u32 group, struct error *error)
     bool any = false;
 
     for (u32 pid; proc_next(processes, &pid);) {
-        if (result < 0 || pid == (u32)getpid() || proc_read(&text, pid, "stat") < 0 || proc_stat_field(&text, STAT_GROUP) != group)
+        if (result < 0 || pid == (u32)getpid() || proc_read(&text, pid, "stat") < 0 ||
+            proc_stat_field(&text, STAT_GROUP) != group)
             continue;
         if (add(targets, pid, error) == 0)
             any = true;
@@ -171,12 +180,13 @@ void targets_add_descendants(struct targets *targets, void (*notice)(const char 
     for (u32 pid; proc_next(processes, &pid);) {
         if (pid == (u32)getpid() || proc_read(&text, pid, "stat") < 0)
             continue;
-        struct children *children = map_obtain_number(&families, proc_stat_field(&text, STAT_PARENT), sizeof(*children));
+        struct children *children =
+            map_obtain_number(&families, proc_stat_field(&text, STAT_PARENT), sizeof(*children));
         *ARRAY_APPEND(children->pids, children->count) = pid;
     }
     /* The walk goes on below a process that is left out. */
     struct children queue = {0};
-    MAP_EACH (&targets->by_pid, struct target, target)
+    MAP_EACH(&targets->by_pid, struct target, target)
         *ARRAY_APPEND(queue.pids, queue.count) = target->pid;
     for (size_t next = 0; next < queue.count; next++) {
         struct children *children = map_find_number(&families, queue.pids[next]);
@@ -189,7 +199,7 @@ void targets_add_descendants(struct targets *targets, void (*notice)(const char 
             *ARRAY_APPEND(queue.pids, queue.count) = pid;
         }
     }
-    MAP_EACH (&families, struct children, children)
+    MAP_EACH(&families, struct children, children)
         free(children->pids);
     map_free(&families);
     free(queue.pids);
@@ -208,7 +218,7 @@ void targets_remove(struct targets *targets, u32 pid)
 
 bool targets_belong_to(const struct targets *targets, uid_t uid)
 {
-    MAP_EACH (&targets->by_pid, struct target, target)
+    MAP_EACH(&targets->by_pid, struct target, target)
         if (target->uid != uid)
             return false;
     return true;
@@ -216,7 +226,7 @@ bool targets_belong_to(const struct targets *targets, uid_t uid)
 
 void targets_free(struct targets *targets)
 {
-    MAP_EACH (&targets->by_pid, struct target, target)
+    MAP_EACH(&targets->by_pid, struct target, target)
         io_close(&target->pidfd);
     map_free(&targets->by_pid);
 }

@@ -10,7 +10,7 @@
 struct target {
     u32 pid;
     int pidfd;
-    uid_t uid; /* (uid_t)-1 unless its real, effective and saved ids agree */
+    uid_t uid;        /* (uid_t)-1 unless its real, effective and saved ids agree */
     struct order had; /* how another collector traces it, which goes with it to a new one */
 };
 

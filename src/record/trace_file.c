@@ -130,13 +130,15 @@ static int open_existing(struct trace_file *file, bool append, struct error *err
     if (fd < 0 || fstat(fd, &status) < 0 || faccessat(file->folder, file->name, W_OK, AT_EACCESS) < 0)
         result = error_system(error, "cannot write to %s", file->path);
     else if (!S_ISREG(status.st_mode) || !is_empty_or_trace(fd))
-        result = error_set(error, "%s is not a trace, so it is left alone: -f names the trace file, and -i follows children",
-                           file->path);
+        result =
+            error_set(error, "%s is not a trace, so it is left alone: -f names the trace file, and -i follows children",
+                      file->path);
     else if (append ? !is_callers(file, &status) : is_protected(file, &status))
         result = error_set(error, "%s belongs to another user", file->path);
     else if (append ? !take_lock(fd) : is_locked(fd))
-        result = error_set(error, "%s is being written by a running trace: stop that with ktrace -c, or name another file",
-                           file->path);
+        result =
+            error_set(error, "%s is being written by a running trace: stop that with ktrace -c, or name another file",
+                      file->path);
     if (result < 0 || !append) {
         io_close(&fd);
         return result;
@@ -152,7 +154,8 @@ static int open_in_folder(struct trace_file *file, const char *folder, bool appe
     struct stat status;
 
     file->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    file->replacing = file->folder >= 0 && fstatat(file->folder, *file->name ? file->name : ".", &status, AT_SYMLINK_NOFOLLOW) == 0;
+    file->replacing =
+        file->folder >= 0 && fstatat(file->folder, *file->name ? file->name : ".", &status, AT_SYMLINK_NOFOLLOW) == 0;
     if (!file->replacing && (file->folder < 0 || errno != ENOENT))
         return error_system(error, "cannot create %s", file->path);
     if (file->replacing && S_ISLNK(status.st_mode))
@@ -288,7 +291,8 @@ int trace_file_trim(struct trace_file *file, u64 start, u64 end, struct error *e
     copy.replacing = true;
     copy.installed = false;
     copy.fd = create_for_owner(&copy, NULL);
-    if (copy.fd >= 0 && copy_bytes(file->fd, copy.fd, (off_t)start, (off_t)end) == 0 && trace_file_install(&copy, error) == 0) {
+    if (copy.fd >= 0 && copy_bytes(file->fd, copy.fd, (off_t)start, (off_t)end) == 0 &&
+        trace_file_install(&copy, error) == 0) {
         /* The descriptor keeps its number, which another thread may be using. */
         dup3(copy.fd, file->fd, O_CLOEXEC);
         close(copy.fd);

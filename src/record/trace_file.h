@@ -10,10 +10,10 @@
 
 struct trace_file {
     int fd;
-    int folder;      /* -1 unless it is a regular file with a name */
-    char *name;      /* in the folder */
-    char *path;      /* for people */
-    char *temporary; /* the name that `fd` has for now, where files cannot be made without one */
+    int folder;                   /* -1 unless it is a regular file with a name */
+    char *name;                   /* in the folder */
+    char *path;                   /* for people */
+    char *temporary;              /* the name that `fd` has for now, where files cannot be made without one */
     const struct identity *owner; /* whose rights made it; NULL for the caller's */
     bool regular;
     bool installed;

@@ -21,8 +21,8 @@ struct tracee {
 };
 
 /* There is one ptrace recorder in a process, so the hooks keep their ring and plans in variables, as BPF's do. */
-int ptrace_hooks_prepare(const struct record_options *options, struct ring *ring, struct ring_geometry geometry, int doorbell,
-                         struct error *error);
+int ptrace_hooks_prepare(const struct record_options *options, struct ring *ring, struct ring_geometry geometry,
+                         int doorbell, struct error *error);
 
 /* Whether the hooks may wait for the ring to be drained. They must not while the collector is waiting for them. */
 void ptrace_hooks_may_wait(bool allowed);

@@ -50,8 +50,8 @@ static struct tracee *seize(struct tracer *tracer, u32 pid, u32 tid, const struc
     if (!find(tracer, tid) && ptrace(PTRACE_SEIZE, tid, 0, OPTIONS) < 0)
         return NULL;
     struct tracee *tracee = obtain(tracer, tid);
-    tracee->thread = (struct thread){
-        .traced = 1, .points = order->add, .follow = order->follow, .header = {.pid = pid, .tid = tid}};
+    tracee->thread =
+        (struct thread){.traced = 1, .points = order->add, .follow = order->follow, .header = {.pid = pid, .tid = tid}};
     count(tracer, 1);
     tracer->points |= order->add;
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
@@ -79,11 +79,13 @@ static void change(struct tracer *tracer, struct tracee *tracee, const struct or
     ptrace_hooks_exit(tracee, EXIT_DETACHED, 0);
     thread->traced = 0;
     count(tracer, -1);
-    /* It is let go at its next stop, or when this thread ends. Forcing a stop would interrupt the call that it is in. */
+    /* It is let go at its next stop, or when this thread ends. Forcing a stop would interrupt the call that it is in.
+     */
 }
 
 /* Returns how many threads it seized, or -1. A thread that one of ours has just made is ours already. */
-static int seize_threads(struct tracer *tracer, u32 pid, const struct order *order, struct facts *facts, struct error *error)
+static int seize_threads(struct tracer *tracer, u32 pid, const struct order *order, struct facts *facts,
+                         struct error *error)
 {
     DIR *threads = proc_list(pid, "task");
     struct buffer status = {0};
@@ -112,7 +114,7 @@ int tracer_order(struct tracer *tracer, u32 pid, const struct order *order, stru
     u32 points = 0;
     int seized = pid && order->add;
 
-    MAP_EACH (&tracer->tracees, struct tracee, tracee) {
+    MAP_EACH(&tracer->tracees, struct tracee, tracee) {
         if (tracee->thread.traced && (!pid || tracee->thread.header.pid == pid))
             change(tracer, tracee, order);
         points |= tracee->thread.traced ? tracee->thread.points : 0;
@@ -127,7 +129,8 @@ static void resume(struct tracer *tracer, struct tracee *tracee, int status, int
 {
     u32 tid = tracee->thread.header.tid;
     int stop = WSTOPSIG(status);
-    bool group_stop = status >> 16 == PTRACE_EVENT_STOP && (stop == SIGSTOP || stop == SIGTSTP || stop == SIGTTIN || stop == SIGTTOU);
+    bool group_stop =
+        status >> 16 == PTRACE_EVENT_STOP && (stop == SIGSTOP || stop == SIGTSTP || stop == SIGTTIN || stop == SIGTTOU);
 
     /* Each fails only for a thread that was killed meanwhile, whose end is yet to be reported. */
     if (tracee->thread.traced)
@@ -206,7 +209,8 @@ static void release_orphans(struct tracer *tracer, const struct tracee *dead)
 {
     const struct abi_call *call = abi_call(dead->thread.header.abi, dead->thread.header.code);
 
-    if (dead->thread.phase == PHASE_NONE || !call || !(call->classes & CLASS_PROCESS) || call->classes & CLASS_NO_RETURN)
+    if (dead->thread.phase == PHASE_NONE || !call || !(call->classes & CLASS_PROCESS) ||
+        call->classes & CLASS_NO_RETURN)
         return;
     for (struct tracee *tracee = map_next(&tracer->tracees, NULL), *next; tracee; tracee = next) {
         struct buffer status = {0};
@@ -270,7 +274,7 @@ void tracer_handle(struct tracer *tracer, u32 tid, int status)
 
 void tracer_free(struct tracer *tracer)
 {
-    MAP_EACH (&tracer->tracees, struct tracee, tracee)
+    MAP_EACH(&tracer->tracees, struct tracee, tracee)
         free(tracee->handlers);
     map_free(&tracer->tracees);
 }

@@ -162,7 +162,8 @@ struct record_lost {
     u64 count;
 };
 
-/* The calls of one number that the kernel counted and did not record. `code` is all ones for those that no table has. */
+/* The calls of one number that the kernel counted and did not record. `code` is all ones for those that no table has.
+ */
 struct record_total {
     struct record record;
     u64 calls, errors;

@@ -26,8 +26,9 @@ static void say_how_to_stop(const char *what, const struct control_reply *status
     bool quotable = status->path[0] == '/' && !status->path[strspn(status->path, plain)];
 
     if (isatty(STDERR_FILENO))
-        message("%s to %s; stop with: %sktrace %s%s", what, status->path, getenv("SUDO_UID") && getuid() == 0 ? "sudo " : "",
-                quotable ? "-c -f " : "-C", quotable ? status->path : "");
+        message("%s to %s; stop with: %sktrace %s%s", what, status->path,
+                getenv("SUDO_UID") && getuid() == 0 ? "sudo " : "", quotable ? "-c -f " : "-C",
+                quotable ? status->path : "");
 }
 
 int record_command(struct request *request)
@@ -75,8 +76,9 @@ static bool learn_points(struct control *control, struct targets *targets)
     struct error error;
     bool any = false;
 
-    MAP_EACH (&targets->by_pid, struct target, target) {
-        if (control_ask(control, (struct control_request){.operation = CONTROL_ORDER}, target->pidfd, &error) < 0 || control->ended)
+    MAP_EACH(&targets->by_pid, struct target, target) {
+        if (control_ask(control, (struct control_request){.operation = CONTROL_ORDER}, target->pidfd, &error) < 0 ||
+            control->ended)
             break;
         target->had.add |= control->reply.before.add;
         target->had.follow |= control->reply.before.follow;
@@ -150,7 +152,8 @@ int record_running(struct request *request)
     /* The new trace is on before the old is off, so nothing falls between them. */
     for (struct control *control = all; control < all + count; control++)
         if (control != writing && control->fd >= 0 &&
-            session_order(control, &choice->targets, (struct order){.remove = POINTS_ALL}, (struct order){0}, &error) < 0)
+            session_order(control, &choice->targets, (struct order){.remove = POINTS_ALL}, (struct order){0}, &error) <
+                0)
             message("%s: %s", control->reply.path, error.text);
     if (!writing->ended)
         say_how_to_stop("tracing", &writing->reply);

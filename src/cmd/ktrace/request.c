@@ -7,11 +7,12 @@
 #include "base/units.h"
 #include "cmd/message.h"
 
-static const char usage[] = "usage: ktrace [-adi] [-f file] [-t points] [option ...] command ...\n"
-                            "       ktrace [-adi] [-f file] [-t points] [option ...] -p pid | -g pgid\n"
-                            "       ktrace [-a] [-f file] [-t points] [--wait] --cgroup path | --cgroup-of pid | --unit name\n"
-                            "       ktrace -c [-d] [-f file] [-t points] [-p pid | -g pgid]\n"
-                            "       ktrace -C | --list [--json] | --check\n";
+static const char usage[] =
+    "usage: ktrace [-adi] [-f file] [-t points] [option ...] command ...\n"
+    "       ktrace [-adi] [-f file] [-t points] [option ...] -p pid | -g pgid\n"
+    "       ktrace [-a] [-f file] [-t points] [--wait] --cgroup path | --cgroup-of pid | --unit name\n"
+    "       ktrace -c [-d] [-f file] [-t points] [-p pid | -g pgid]\n"
+    "       ktrace -C | --list [--json] | --check\n";
 
 static const char help[] =
     "Records what processes ask of the kernel, for kdump to print.\n\n"
@@ -41,7 +42,13 @@ static const char help[] =
     "  --user NAME          run the command as this user\n"
     "  --backend bpf|ptrace use this recorder or fail\n";
 
-enum { OPTION_MAX_SIZE = OPTION_OWN, OPTION_KEEP_SIZE, OPTION_LIST, OPTION_CHECK, OPTION_JSON };
+enum {
+    OPTION_MAX_SIZE = OPTION_OWN,
+    OPTION_KEEP_SIZE,
+    OPTION_LIST,
+    OPTION_CHECK,
+    OPTION_JSON
+};
 
 static const struct option long_options[] = {
     CHOICE_OPTIONS,
@@ -69,7 +76,8 @@ static int parse_limit(u64 *limit, const char *text, struct error *error)
 {
     if (units_parse_size(text, limit, error) < 0)
         return -1;
-    return *limit < SIZE_LIMIT_LOWEST ? error_set(error, "%s is too small a limit for a trace: the least is 64k", text) : 0;
+    return *limit < SIZE_LIMIT_LOWEST ? error_set(error, "%s is too small a limit for a trace: the least is 64k", text)
+                                      : 0;
 }
 
 static int set_action(struct request *request, enum action action, struct error *error)
@@ -152,7 +160,8 @@ void request_parse(struct request *request, int argc, char *argv[])
 
     *request = (struct request){.path = "ktrace.out"};
     choice_init(&request->choice, "ktrace");
-    for (int option; result == 0 && (option = getopt_long(argc, argv, "+:aCcdf:g:hio:p:t:", long_options, NULL)) != -1;) {
+    for (int option;
+         result == 0 && (option = getopt_long(argc, argv, "+:aCcdf:g:hio:p:t:", long_options, NULL)) != -1;) {
         result = take_option(request, option, optarg, &error);
         if (result > 0) {
             request_hint(request);

@@ -3,7 +3,13 @@
 
 #include "cmd/choice.h"
 
-enum action { ACTION_RECORD, ACTION_CLEAR, ACTION_CLEAR_ALL, ACTION_LIST, ACTION_CHECK };
+enum action {
+    ACTION_RECORD,
+    ACTION_CLEAR,
+    ACTION_CLEAR_ALL,
+    ACTION_LIST,
+    ACTION_CHECK
+};
 
 struct request {
     struct choice choice;

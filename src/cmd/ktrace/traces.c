@@ -28,7 +28,8 @@ static void add_row(struct buffer *out, const struct control *control)
     else
         buffer_format(&rest, "%-8u", control->uid);
     buffer_format(&rest, " %-7s %-12s %7s %8llu %8llu %-12s %s", status->backend, points_format(status->points, points),
-                  buffer_string(&size), status->lost, status->shed, status->targets[0] ? status->targets : "-", status->path);
+                  buffer_string(&size), status->lost, status->shed, status->targets[0] ? status->targets : "-",
+                  status->path);
     escape_message(out, buffer_string(&rest));
     buffer_char(out, '\n');
     buffer_free(&size);
@@ -39,8 +40,10 @@ static void add_object(struct buffer *out, const struct control *control)
 {
     const struct control_reply *status = &control->reply;
     char points[POINTS_TEXT_SIZE];
-    const char *texts[][2] = {{"backend", status->backend}, {"points", points_format(status->points, points)},
-                              {"targets", status->targets}, {"file", status->path}};
+    const char *texts[][2] = {{"backend", status->backend},
+                              {"points", points_format(status->points, points)},
+                              {"targets", status->targets},
+                              {"file", status->path}};
 
     buffer_format(out, "{\"collector\":%u,\"uid\":%u", status->pid, control->uid);
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
@@ -59,8 +62,8 @@ int traces_list(const struct request *request)
     struct control *all = control_find_all(&count, request->choice.session.control.notice, &incomplete);
 
     if (count && !request->json)
-        buffer_format(&out, "%9s %-8s %-7s %-12s %7s %8s %8s %-12s %s\n", "COLLECTOR", "USER", "BACKEND", "POINTS", "SIZE",
-                      "LOST", "SHED", "TARGETS", "FILE");
+        buffer_format(&out, "%9s %-8s %-7s %-12s %7s %8s %8s %-12s %s\n", "COLLECTOR", "USER", "BACKEND", "POINTS",
+                      "SIZE", "LOST", "SHED", "TARGETS", "FILE");
     for (size_t i = 0; i < count; i++)
         (request->json ? add_object : add_row)(&out, &all[i]);
     if (buffer_flush(&out, STDOUT_FILENO) < 0)
@@ -83,8 +86,9 @@ static bool is_chosen(const struct request *request, const struct control *contr
     /* The file may have been removed since, or trimmed just now. */
     char *folder = get_current_dir_name();
     size_t length = folder && request->path[0] != '/' ? strlen(folder) : 0;
-    bool same_name = (!length || (strncmp(control->reply.path, folder, length) == 0 && control->reply.path[length++] == '/')) &&
-                     strcmp(control->reply.path + length, request->path) == 0;
+    bool same_name =
+        (!length || (strncmp(control->reply.path, folder, length) == 0 && control->reply.path[length++] == '/')) &&
+        strcmp(control->reply.path + length, request->path) == 0;
     free(folder);
     return same_name || (control->reply.device == file->st_dev && control->reply.inode == file->st_ino);
 }
@@ -96,7 +100,8 @@ static int clear_one(const struct request *request, struct control *control)
     struct order order = {.remove = some ? choice->session.options.points : POINTS_ALL};
     struct pollfd process = {.fd = proc_open_pidfd(control->reply.pid), .events = POLLIN};
     struct error error;
-    int result = session_order(control, &choice->targets, order, choice->targets.by_pid.count ? (struct order){0} : order, &error);
+    int result = session_order(control, &choice->targets, order,
+                               choice->targets.by_pid.count ? (struct order){0} : order, &error);
 
     if (result < 0)
         message("%s: %s", control->reply.path, error.text);
@@ -134,7 +139,8 @@ int traces_clear(struct request *request)
         message_fail("%s is not yours: only the user who started a trace, and root, can stop it", request->path);
     if (!any && by_file && trace_file_is_busy(request->path, &file))
         message_fail("%s is being written by a trace that another user started, or in another network namespace: only "
-                     "that user, and root, can stop it", request->path);
+                     "that user, and root, can stop it",
+                     request->path);
     if (!any && choice->session.options.cgroup)
         message_fail("no trace follows %s", choice->session.options.cgroup);
     return failed ? STATUS_FAILURE : 0;

@@ -43,7 +43,8 @@ static INLINE struct record_blob *fragment_start(struct ring_writer *writer, str
     return fragment;
 }
 
-static INLINE void fragment_commit(struct ring_writer *writer, struct thread *thread, struct record_blob *fragment, u32 length)
+static INLINE void fragment_commit(struct ring_writer *writer, struct thread *thread, struct record_blob *fragment,
+                                   u32 length)
 {
     fragment->record.size = (u16)(sizeof(*fragment) + length);
     thread->blob.last = writer->lane->cursor;
@@ -195,7 +196,8 @@ SUBPROGRAM int blob_copy(struct thread *thread)
     return blob_end(thread);
 }
 
-/* A whole blob that is not I/O data: `kept` of the `full` bytes at `address`. `what` is type | arg << 16 | state << 24. */
+/* A whole blob that is not I/O data: `kept` of the `full` bytes at `address`. `what` is type | arg << 16 | state << 24.
+ */
 SUBPROGRAM int blob_bytes(struct thread *thread, u32 what, u64 address, u64 full, u64 kept)
 {
     if (!thread || !blob_begin(thread, (u16)what, (u8)(what >> 16), what >> 24, full, MINIMUM(kept, STRUCTURE_LIMIT)))

@@ -86,7 +86,8 @@ SUBPROGRAM int call_emit_user(struct thread *thread)
     return 0;
 }
 
-static INLINE void call_emit(struct ring_writer *writer, struct thread *thread, const struct plan_entry *entry, u8 flags)
+static INLINE void call_emit(struct ring_writer *writer, struct thread *thread, const struct plan_entry *entry,
+                             u8 flags)
 {
     if (UNLIKELY(!(thread->points & POINT_CALLS)))
         return;
@@ -140,7 +141,8 @@ static INLINE void call_enter(struct ring_writer *writer, struct thread *thread,
         thread->phase = PHASE_HIDDEN;
         call_emit_user(thread);
     } else if (call_is_held(entry)) {
-        /* The exit needs the size of an address buffer, which it overwrites. With no point on, that is all this does. */
+        /* The exit needs the size of an address buffer, which it overwrites. With no point on, that is all this does.
+         */
         thread->phase = PHASE_HELD;
         thread->copying = 0;
         if (entry->at_entry & ~entry->repeatable && !(entry->plan.flags & PLAN_PACKED_ARGS))
@@ -154,7 +156,8 @@ static INLINE void call_enter(struct ring_writer *writer, struct thread *thread,
 }
 
 /* The data of a plain read or write, in one fragment and without a function call. Returns false if that will not do. */
-static INLINE bool call_emit_plain_data(struct ring_writer *writer, struct thread *thread, const struct capture *capture)
+static INLINE bool call_emit_plain_data(struct ring_writer *writer, struct thread *thread,
+                                        const struct capture *capture)
 {
     u64 full = thread->result, length = MINIMUM(full, settings.io_bytes);
 
@@ -228,8 +231,8 @@ SUBPROGRAM int call_capture_image(struct thread *thread, const struct image *ima
             continue;
         if (capture->method == CAPTURE_STRING) {
             blob_string(thread, blob_what(capture->type, capture->arg, BLOB_FROM_IMAGE), image->path);
-        } else if (blob_begin(thread, capture->type, capture->arg, BLOB_FROM_IMAGE | (length > VECTOR_LIMIT ? BLOB_CUT : 0),
-                              length, VECTOR_LIMIT)) {
+        } else if (blob_begin(thread, capture->type, capture->arg,
+                              BLOB_FROM_IMAGE | (length > VECTOR_LIMIT ? BLOB_CUT : 0), length, VECTOR_LIMIT)) {
             thread->blob.address = start;
             thread->blob.left = length;
             blob_copy(thread);
@@ -246,7 +249,9 @@ static INLINE void call_emit_exec(struct ring_writer *writer, struct thread *thr
 
     if (!text)
         return;
-    long size = thread->points & (POINT_PROCESSES | POINT_PATHS) ? memory_read_string(thread, text + 1, FRAGMENT_SIZE, path) : 0;
+    long size = thread->points & (POINT_PROCESSES | POINT_PATHS)
+                    ? memory_read_string(thread, text + 1, FRAGMENT_SIZE, path)
+                    : 0;
     text_start(text, former_tid);
     text->record.size = (u16)(sizeof(*text) + (size > 0 ? size - 1 : 0));
     ring_commit(writer, text->record.size);

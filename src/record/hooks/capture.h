@@ -37,7 +37,8 @@ static INLINE u64 capture_length(const struct thread *thread, const struct captu
     case CAPTURE_COUNTED:
         return capture->size * count;
     case CAPTURE_RETURNED:
-        return capture->size * (capture->length_arg == NO_ARG ? (u64)thread->result : MINIMUM(count, (u64)thread->result));
+        return capture->size *
+               (capture->length_arg == NO_ARG ? (u64)thread->result : MINIMUM(count, (u64)thread->result));
     case CAPTURE_BITS:
         return (s32)count < 0 ? 0 : ALIGN_UP(count, bits) / 8;
     case CAPTURE_IOCTL:

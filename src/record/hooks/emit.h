@@ -57,7 +57,8 @@ static INLINE void *emit_start_call(struct ring_writer *writer, struct thread *t
 }
 
 /* Starts a record that may be made while its thread is making another, and so leaves the thread's state alone. */
-static INLINE void *emit_start_aside(struct ring_writer *writer, const struct record *header, u8 kind, u32 size, u32 code)
+static INLINE void *emit_start_aside(struct ring_writer *writer, const struct record *header, u8 kind, u32 size,
+                                     u32 code)
 {
     struct record *record = ring_reserve(writer, size, header->time);
 

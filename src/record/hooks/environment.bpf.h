@@ -46,7 +46,8 @@ static INLINE const char *window_find(const struct thread *thread, u64 address, 
     if (!BOUND(index, PLAN_CAPTURES - 1))
         return NULL;
     u64 offset = address - windows[index].address;
-    return BOUND(offset, WINDOW_SIZE - 1) && offset + length <= windows[index].length ? windows[index].bytes + offset : NULL;
+    return BOUND(offset, WINDOW_SIZE - 1) && offset + length <= windows[index].length ? windows[index].bytes + offset
+                                                                                      : NULL;
 }
 
 static INLINE long own_memory_read(const struct thread *thread, void *to, u64 length, u64 address)

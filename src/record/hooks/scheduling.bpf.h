@@ -59,7 +59,12 @@ static INLINE int fault_emit(u64 address, u64 instruction, u32 code)
 }
 
 /* The bits of x86's error code. */
-enum { X86_PRESENT = 1, X86_WRITE = 2, X86_USER = 4, X86_FETCH = 16 };
+enum {
+    X86_PRESENT = 1,
+    X86_WRITE = 2,
+    X86_USER = 4,
+    X86_FETCH = 16
+};
 
 /* For page_fault_user and page_fault_kernel, where the kernel has them. */
 SEC("raw_tp")

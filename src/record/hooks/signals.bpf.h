@@ -11,9 +11,21 @@
 #define SIGNAL_CHILD 17
 #define SIGNAL_REALTIME 32
 
-enum { GENERATE_QUEUED = 0, GENERATE_IGNORED = 1, GENERATE_LOST_INFO = 4 };
-enum { INFO_NONE = 0, INFO_KERNEL = 1 }; /* in place of a pointer */
-enum { CODE_USER = 0, CODE_QUEUE = -1, CODE_TKILL = -6, CODE_KERNEL = 0x80 };
+enum {
+    GENERATE_QUEUED = 0,
+    GENERATE_IGNORED = 1,
+    GENERATE_LOST_INFO = 4
+};
+enum {
+    INFO_NONE = 0,
+    INFO_KERNEL = 1
+}; /* in place of a pointer */
+enum {
+    CODE_USER = 0,
+    CODE_QUEUE = -1,
+    CODE_TKILL = -6,
+    CODE_KERNEL = 0x80
+};
 
 struct signal_info {
     s32 number, error, code, padding;
@@ -57,7 +69,8 @@ static INLINE void signal_set_handler(struct record_signal *signal, u64 handler)
     signal->action = handler > SIGNAL_IGNORED ? SIGNAL_CAUGHT : handler;
 }
 
-static INLINE void signal_fill(struct ring_writer *writer, struct record_signal *record, const struct record_signal *signal)
+static INLINE void signal_fill(struct ring_writer *writer, struct record_signal *record,
+                               const struct record_signal *signal)
 {
     if (!record)
         return;
@@ -69,7 +82,8 @@ SUBPROGRAM int signal_emit(struct thread *thread, const struct record_signal *si
 {
     struct ring_writer writer;
 
-    if (!thread || !signal || !(thread->points & POINT_SIGNALS) || !thread_open_named(&writer, thread, thread_now(thread)))
+    if (!thread || !signal || !(thread->points & POINT_SIGNALS) ||
+        !thread_open_named(&writer, thread, thread_now(thread)))
         return 0;
     signal_fill(&writer, emit_start(&writer, thread, RECORD_SIGNAL, sizeof(*signal), signal->record.code), signal);
     ring_end(&writer);
@@ -101,7 +115,8 @@ SUBPROGRAM int signal_describe(struct record_signal *signal, u64 info, u64 targe
     else if (info == INFO_KERNEL)
         *fields = (struct signal_info){.number = (s32)signal->record.code, .code = CODE_KERNEL};
     else
-        *fields = (struct signal_info){.number = (s32)signal->record.code, .pid = seen_as, .uid = (u32)bpf_get_current_uid_gid()};
+        *fields = (struct signal_info){
+            .number = (s32)signal->record.code, .pid = seen_as, .uid = (u32)bpf_get_current_uid_gid()};
     signal->mask = BPF_CORE_READ(task, blocked.sig[0]);
     /* The pid is the sender's own claim in some cases, and is sometimes passed on by another: trust only a match. */
     if (signal_has_sender(signal) && (fields->pid == seen_as || fields->code == CODE_USER)) {
@@ -140,7 +155,8 @@ int on_generate(u64 *context)
     signal_describe(&signal, kernel_address((void *)context[1]), kernel_address(task));
     if (outcome == GENERATE_IGNORED && !dying) {
         bpf_probe_read_kernel(&handler, sizeof(handler),
-                              (char *)kernel_address(task->sighand) + bpf_core_field_offset(struct sighand_struct, action) +
+                              (char *)kernel_address(task->sighand) +
+                                  bpf_core_field_offset(struct sighand_struct, action) +
                                   (u64)(number - 1) * bpf_core_type_size(struct k_sigaction) +
                                   bpf_core_field_offset(struct k_sigaction, sa.sa_handler));
         signal_set_handler(&signal, handler);

@@ -8,7 +8,16 @@
 #define CAPACITY_UNKNOWN 0xffffffffU
 
 /* A msghdr and the length after it in an mmsghdr are one word a field, in every ABI. */
-enum { WORD_NAME, WORD_NAME_LENGTH, WORD_IOV, WORD_IOV_COUNT, WORD_CONTROL, WORD_CONTROL_LENGTH, WORD_FLAGS, WORD_MOVED };
+enum {
+    WORD_NAME,
+    WORD_NAME_LENGTH,
+    WORD_IOV,
+    WORD_IOV_COUNT,
+    WORD_CONTROL,
+    WORD_CONTROL_LENGTH,
+    WORD_FLAGS,
+    WORD_MOVED
+};
 
 static INLINE const struct capture *capture_current(const struct thread *thread)
 {

@@ -11,9 +11,9 @@
 
 /* The opcodes for which the kernel keeps the descriptor. For the others the field holds something stale. */
 #define BIT(number) (1ULL << (number))
-#define OPCODES_WITH_FILE \
-    (0x7eULL | BIT(8) | BIT(9) | BIT(10) | BIT(13) | BIT(16) | BIT(17) | BIT(22) | BIT(23) | BIT(24) | BIT(26) | BIT(27) | \
-     BIT(30) | BIT(33) | BIT(34) | BIT(40) | BIT(41) | BIT(43) | 0xfULL << 46 | 0xffULL << 54)
+#define OPCODES_WITH_FILE                                                                                        \
+    (0x7eULL | BIT(8) | BIT(9) | BIT(10) | BIT(13) | BIT(16) | BIT(17) | BIT(22) | BIT(23) | BIT(24) | BIT(26) | \
+     BIT(27) | BIT(30) | BIT(33) | BIT(34) | BIT(40) | BIT(41) | BIT(43) | 0xfULL << 46 | 0xffULL << 54)
 
 struct io_cqe {
     u64 user_data;
