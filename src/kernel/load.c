@@ -69,7 +69,7 @@ int load_explain(struct error *error, int number, const char *what)
                   what);
     else if (number == ENOSYS)
         error_set(error, "cannot %s: this kernel has no BPF; use one built with CONFIG_BPF_SYSCALL", what);
-    else if (number == ENOMEM || number == E2BIG)
+    else if (number == ENOMEM)
         error_set(error, "cannot %s: out of kernel memory; try smaller buffers", what);
     else if (is_before_6_1(names.release))
         error_set(error, "cannot %s: Linux %s is too old; use 6.1 or later", what, names.release);

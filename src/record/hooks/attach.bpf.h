@@ -116,11 +116,11 @@ static INLINE void windows_fill(struct task_struct *task, struct thread *thread,
     }
 }
 
-SUBPROGRAM int thread_emit_found(struct thread *thread, u32 in_call)
+static INLINE int thread_emit_found(struct thread *thread, u32 in_call)
 {
     struct ring_writer writer;
 
-    if (!thread || !thread_open(&writer, thread, thread_now(thread)))
+    if (!thread_open(&writer, thread, thread_now(thread)))
         return 0;
     thread_name(thread);
     if (in_call) {

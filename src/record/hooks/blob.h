@@ -185,12 +185,10 @@ static long copy_step(u32 turn, struct loop *loop)
 }
 
 /* Copies blob.left bytes, then the segments of blob.vector, as far as the budget goes, and ends the blob. */
-SUBPROGRAM int blob_copy(struct thread *thread)
+static INLINE int blob_copy(struct thread *thread)
 {
     struct loop loop = {thread};
 
-    if (!thread)
-        return 0;
     /* No lane holds more than this many fragments. */
     repeat(RING_SIZE_HIGHEST / FRAGMENT_SIZE + 3ULL * SEGMENT_LIMIT, copy_step, &loop);
     return blob_end(thread);

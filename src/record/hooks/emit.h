@@ -13,6 +13,8 @@
  * The style suits the verifier. Loops keep their state in struct thread and not on the stack, and the larger steps are
  * global functions, which it checks once and whose pointer arguments it takes to be possibly NULL.
  *
+ * It allows eight frames, and a call through a message to a full ring takes them all.
+ *
  * This file starts records.
  */
 #pragma once

@@ -95,10 +95,8 @@ static INLINE void transfer_address(struct thread *thread, u16 type, u8 arg, u64
 }
 
 /* The parts of one message that go with its header. */
-SUBPROGRAM int transfer_message_parts(struct thread *thread, u64 address, u32 state)
+static INLINE int transfer_message_parts(struct thread *thread, u64 address, u32 state)
 {
-    if (!thread)
-        return 0;
     const struct capture *capture = capture_current(thread);
     bool many = capture->method == CAPTURE_MMSGHDR, received = capture->type == BLOB_DATA_READ;
     u64 size = (many ? 8ULL : 7ULL) * word_size(thread), *words = thread->words;
