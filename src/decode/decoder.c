@@ -1,0 +1,320 @@
+#include "decode/decoder.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "decode/state.h"
+#include "trace/points.h"
+
+/* Five blobs for each of sendmmsg's 1,024 messages, and to spare. */
+#define BLOB_COUNT_LIMIT 8192
+
+/* A thread keeps this much storage between calls. */
+#define IDLE_STORAGE (64 * KIB)
+
+struct decoder *decoder_new(const struct decoder_options *options)
+{
+    struct decoder *decoder = memory_new(sizeof(*decoder));
+
+    decoder->options = *options;
+    if (options->descriptors)
+        decoder->options.keep |= POINT_PATHS | POINT_STRUCTURES;
+    state_clear(decoder);
+    return decoder;
+}
+
+static void ignore_event(void *context __attribute__((unused)), const struct event *event __attribute__((unused)))
+{
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+    decoder->options.take = ignore_event;
+    state_clear(decoder);
+    free(decoder);
+}
+
+static inline void emit(struct decoder *decoder, struct event event)
+{
+    decoder->options.take(decoder->options.context, &event);
+}
+
+static void storage_cut(struct decoder *decoder, struct thread_state *state, size_t length)
+{
+    decoder->stored -= state->storage.length - length;
+    state->storage.length = length;
+    if (length == 0 && state->storage.capacity > IDLE_STORAGE)
+        buffer_free(&state->storage);
+}
+
+/* Appends as much as the limit allows, and returns how much that was. */
+static size_t storage_add(struct decoder *decoder, struct thread_state *state, const char *bytes, size_t length)
+{
+    struct call *call = &state->thread.call;
+    size_t capacity = state->storage.capacity;
+
+    length = MINIMUM(length, DECODER_BYTE_LIMIT - decoder->stored);
+    buffer_reserve(&state->storage, length);
+    buffer_add(&state->storage, bytes, length);
+    decoder->stored += length;
+    if (state->storage.capacity == capacity)
+        return length;
+    const char *at = state->storage.data;
+    for (size_t i = 0; i < call->blob_count; at += call->blobs[i++].length)
+        call->blobs[i].bytes = at;
+    return length;
+}
+
+static inline void call_begin(struct thread *thread, const struct record *record)
+{
+    struct call *call = &thread->call;
+
+    thread->in_call = true;
+    call->abi = record->abi;
+    call->number = record->code;
+    call->row = abi_call(record->abi, record->code);
+    call->entered = call->unpacked = call->returned = false;
+    call->mark = 0;
+}
+
+static inline void call_close(struct decoder *decoder, struct thread_state *state)
+{
+    struct call *call = &state->thread.call;
+
+    state->thread.in_call = false;
+    call->blob_count = 0;
+    if (state->storage.length)
+        storage_cut(decoder, state, 0);
+    if (!decoder->options.descriptors)
+        return;
+    for (size_t i = 0; i < ABI_ARGUMENT_LIMIT; i++)
+        if (call->files[i])
+            file_release(call->files[i]);
+    if (call->directory || call->opened) {
+        file_release(call->directory);
+        file_release(call->opened);
+    }
+    memset(call->files, 0, sizeof(call->files));
+    call->directory = call->opened = NULL;
+}
+
+static void unpack_arguments(struct decoder *decoder, struct thread *thread, const struct blob *blob)
+{
+    struct call *call = &thread->call;
+    size_t word = abi_word_size(call->abi);
+
+    if (!call->entered || call->unpacked || !call->row || blob->length < call->row->slot_count * word)
+        return;
+    for (size_t i = 0; i < call->row->slot_count; i++)
+        call->slots[i] = abi_type_load(&type_ulong, call->abi, blob->bytes + i * word);
+    call->unpacked = true;
+    if (decoder->following)
+        tracker_enter(&thread->files, call);
+}
+
+/* Announces a finished blob. If `stored`, its bytes end the thread's storage; else they are still in the record. */
+static void blob_finish(struct decoder *decoder, struct thread_state *state, struct blob *blob, bool stored)
+{
+    struct thread *thread = &state->thread;
+    struct call *call = &thread->call;
+    bool wanted = decoder->options.keep & point_of_blob(blob->type);
+    bool kept = wanted && call->entered && call->blob_count < BLOB_COUNT_LIMIT;
+
+    if (kept && !stored)
+        blob->length = storage_add(decoder, state, blob->bytes, blob->length);
+    if (kept || stored)
+        blob->bytes = buffer_reserve(&state->storage, 0) - blob->length;
+    if (kept) {
+        if (call->blob_count == state->blob_room) {
+            state->blob_room = MAXIMUM(4, 2 * state->blob_room);
+            call->blobs = memory_resize(call->blobs, state->blob_room, sizeof(*call->blobs));
+        }
+        call->blobs[call->blob_count++] = *blob;
+    }
+    if (blob->type == BLOB_PACKED_ARGS) {
+        unpack_arguments(decoder, thread, blob);
+    } else if (blob->type == BLOB_ARGUMENTS) {
+        /* Arguments that could not be read before the exec come after it. */
+        struct buffer *to = blob->state & BLOB_FROM_IMAGE ? &thread->process->command_line : &state->arguments;
+
+        to->length = 0;
+        buffer_add(to, blob->bytes, MINIMUM(blob->length, RECORD_SIZE_LIMIT));
+    } else if (blob->type == BLOB_SOCKADDR && decoder->following) {
+        tracker_blob(&decoder->tracker, call, blob);
+    }
+    emit(decoder, (struct event){EVENT_BLOB, &blob->record, thread, call, blob});
+    if (stored && !kept)
+        storage_cut(decoder, state, state->storage.length - blob->length);
+}
+
+static void finish_partial(struct decoder *decoder, struct thread_state *state, bool broken)
+{
+    state->assembling = false;
+    state->partial.broken |= broken;
+    blob_finish(decoder, state, &state->partial, true);
+}
+
+void decoder_abandon_call(struct decoder *decoder, struct thread_state *state, enum unfinished_cause cause)
+{
+    struct thread *thread = &state->thread;
+
+    if (!thread->in_call)
+        return;
+    if (state->assembling)
+        finish_partial(decoder, state, true);
+    if (thread->call.entered)
+        emit(decoder, (struct event){EVENT_UNFINISHED, &thread->call.entry.record, thread, &thread->call, NULL, cause});
+    call_close(decoder, state);
+}
+
+static inline void take_call(struct decoder *decoder, struct thread_state *state, const struct record_call *record)
+{
+    struct thread *thread = &state->thread;
+    struct call *call = &thread->call;
+
+    if (UNLIKELY(thread->in_call))
+        decoder_abandon_call(decoder, state, UNFINISHED_NO_RESULT);
+    call_begin(thread, &record->record);
+    call->entered = true;
+    call->entry = *record;
+    memcpy(call->slots, record->args, sizeof(call->slots));
+    if (call->row) {
+        if (call->row->variant_count)
+            call->row = abi_call_variant(call->row, call->slots);
+        call->unpacked = call->row->packed == NO_ARG;
+        if (decoder->following && call->unpacked)
+            tracker_enter(&thread->files, call);
+    }
+    emit(decoder, (struct event){EVENT_CALL, &record->record, thread, call});
+}
+
+/* Makes the thread's call the one that a BLOB or RETURN belongs to. */
+static inline void continue_call(struct decoder *decoder, struct thread_state *state, const struct record *record)
+{
+    struct thread *thread = &state->thread;
+
+    if (LIKELY(thread->in_call && thread->call.number == record->code && thread->call.abi == record->abi))
+        return;
+    decoder_abandon_call(decoder, state, UNFINISHED_NO_RESULT);
+    call_begin(thread, record);
+}
+
+static void take_blob(struct decoder *decoder, struct thread_state *state, const struct record_blob *record)
+{
+    struct blob blob = {record->record,   record->type,        record->index, record->arg, record->state & ~BLOB_MORE,
+                        .fd = record->fd, .full = record->full};
+    struct blob *partial = &state->partial;
+
+    blob.bytes = record_bytes(&record->record, record->start, &blob.length);
+    continue_call(decoder, state, &record->record);
+    if (state->assembling && (record->offset != state->next_offset || blob.type != partial->type ||
+                              blob.slot != partial->slot || blob.index != partial->index))
+        finish_partial(decoder, state, true);
+    if (!state->assembling && record->offset == 0 && !(record->state & BLOB_MORE)) {
+        blob_finish(decoder, state, &blob, false);
+        return;
+    }
+
+    /* Bytes whose beginning was lost would pass for the beginning, so they are left out. */
+    size_t before = state->assembling ? partial->length : 0;
+    blob.broken = state->assembling ? partial->broken : record->offset != 0;
+    state->next_offset = record->offset + (u32)blob.length;
+    blob.length = before + storage_add(decoder, state, blob.bytes, before == record->offset ? blob.length : 0);
+    *partial = blob;
+    state->assembling = true;
+    if (!(record->state & BLOB_MORE))
+        finish_partial(decoder, state, false);
+}
+
+static inline void take_return(struct decoder *decoder, struct thread_state *state, const struct record_return *record)
+{
+    struct thread *thread = &state->thread;
+    struct call *call = &thread->call;
+
+    continue_call(decoder, state, &record->record);
+    if (UNLIKELY(state->assembling))
+        finish_partial(decoder, state, true);
+    call->returned = true;
+    call->end = record->record.time;
+    call->result = record->result;
+    if (decoder->following)
+        tracker_return(&decoder->tracker, &thread->files, call);
+    emit(decoder, (struct event){EVENT_RETURN, &record->record, thread, call});
+    call_close(decoder, state);
+}
+
+static void take_other(struct decoder *decoder, struct thread_state *state, const struct record *record)
+{
+    enum unfinished_cause cause = record->code & EXIT_DETACHED ? UNFINISHED_DETACHED : UNFINISHED_EXIT;
+
+    if (record->kind == RECORD_EXIT)
+        decoder_abandon_call(decoder, state, cause);
+    else if (record->kind == RECORD_LOST && record->code == LOST_SKIPPED)
+        decoder_break(decoder);
+    state_note(decoder, state, record);
+    emit(decoder, (struct event){EVENT_RECORD, record, &state->thread});
+    if (record->kind == RECORD_EXIT)
+        state_end_thread(decoder, state, cause);
+}
+
+static void thread_break(struct decoder *decoder, struct thread_state *state)
+{
+    decoder_abandon_call(decoder, state, UNFINISHED_LOST);
+    file_context_forget(&state->thread.files);
+    buffer_free(&state->arguments);
+}
+
+void decoder_feed(struct decoder *decoder, const struct record *record)
+{
+    if (UNLIKELY(record->kind == RECORD_EXEC))
+        state_rename_thread(decoder, (const struct record_text *)record);
+    struct thread_state *state = decoder->cache[record->tid % THREAD_CACHE_SIZE];
+    if (UNLIKELY(!state || state->thread.tid != record->tid || state->thread.pid != record->pid ||
+                 record->kind == RECORD_TASK))
+        state = state_thread(decoder, record);
+
+    if (LIKELY(!(record->flags & (RECORD_UNSEQUENCED | RECORD_REPEATED)) && record->kind != RECORD_TASK)) {
+        if (UNLIKELY(record->sequence != state->sequence + 1) && state->has_sequence)
+            thread_break(decoder, state);
+        state->sequence = record->sequence;
+        state->has_sequence = true;
+    }
+    if (record->kind == RECORD_CALL)
+        take_call(decoder, state, (const struct record_call *)record);
+    else if (record->kind == RECORD_RETURN)
+        take_return(decoder, state, (const struct record_return *)record);
+    else if (record->kind == RECORD_BLOB)
+        take_blob(decoder, state, (const struct record_blob *)record);
+    else
+        take_other(decoder, state, record);
+    if (UNLIKELY(state == &decoder->stranger))
+        state->thread.process = &decoder->stranger_process;
+}
+
+void decoder_break(struct decoder *decoder)
+{
+    MAP_EACH(&decoder->threads, struct thread_state, state)
+        thread_break(decoder, state);
+    thread_break(decoder, &decoder->stranger);
+}
+
+void decoder_finish(struct decoder *decoder)
+{
+    state_clear(decoder);
+}
+
+enum trace_step decoder_step(struct decoder *decoder, struct trace_reader *reader)
+{
+    const struct record *record;
+    enum trace_step step = trace_reader_next(reader, &record);
+
+    if (LIKELY(step == TRACE_RECORD))
+        decoder_feed(decoder, record);
+    else if (step == TRACE_DAMAGE)
+        decoder_break(decoder);
+    else if (step != TRACE_IDLE)
+        decoder_finish(decoder);
+    return step;
+}

@@ -1,0 +1,163 @@
+#include "decode/filter.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "abi/values.h"
+#include "base/memory.h"
+#include "base/word_list.h"
+
+void filter_free(struct filter *filter)
+{
+    for (size_t i = 0; i < filter->path_count; i++)
+        free(filter->paths[i]);
+    free(filter->paths);
+    buffer_free(&filter->scratch);
+    *filter = (struct filter){0};
+}
+
+int filter_set_calls(struct filter *filter, const char *text, struct error *error)
+{
+    filter->has_calls = true;
+    return call_set_parse(&filter->calls, text, error);
+}
+
+static int status_bit(const char *word)
+{
+    static const char *const names[] = {"successful", "failed", "unfinished", "unavailable", "detached"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(word, names[i]) == 0)
+            return (int)i;
+    return -1;
+}
+
+int filter_set_statuses(struct filter *filter, const char *text, struct error *error)
+{
+    u64 bits;
+
+    if (word_list_parse(text, "status (successful, failed, unfinished, unavailable or detached)", status_bit, &bits, 1,
+                        error) < 0)
+        return -1;
+    filter->has_statuses = true;
+    filter->statuses = (u32)bits;
+    return 0;
+}
+
+static void add_joined(struct filter *filter, const char *directory, const char *path)
+{
+    struct buffer joined = {0};
+
+    file_join(&joined, directory, path, strlen(path));
+    *ARRAY_APPEND(filter->paths, filter->path_count) = buffer_string(&joined);
+}
+
+void filter_add_path(struct filter *filter, const char *path)
+{
+    char *directory = *path == '/' ? NULL : getcwd(NULL, 0);
+    char *resolved = realpath(path, NULL);
+
+    add_joined(filter, NULL, path);
+    if (directory)
+        add_joined(filter, directory, path);
+    if (resolved)
+        add_joined(filter, NULL, resolved);
+    free(directory);
+    free(resolved);
+}
+
+static bool name_matches(const struct filter *filter, const char *name)
+{
+    for (size_t i = 0; i < filter->path_count; i++) {
+        const char *wanted = filter->paths[i];
+        size_t length = strlen(wanted);
+
+        if (strncmp(name, wanted, length) == 0 && (!name[length] || name[length] == '/' || wanted[length - 1] == '/'))
+            return true;
+        if (strpbrk(wanted, "*?[") && fnmatch(wanted, name, FNM_LEADING_DIR) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool file_matches(const struct filter *filter, const struct file *file)
+{
+    return file && name_matches(filter, file->name);
+}
+
+static bool path_matches(struct filter *filter, const struct call *call, size_t position)
+{
+    const struct blob *written = call_blob(call, position, false);
+    struct buffer *name = &filter->scratch;
+
+    name->length = 0;
+    if (call_path(call, position, name) && name_matches(filter, buffer_string(name)))
+        return true;
+    if (!written || written->length == 0)
+        return false;
+    name->length = 0;
+    file_join(name, NULL, written->bytes, written->length);
+    return name_matches(filter, buffer_string(name));
+}
+
+/* Whether a descriptor that poll or select waits for matches. */
+static bool waited_for_matches(const struct filter *filter, const struct thread *thread, const struct blob *blob)
+{
+    size_t step = abi_type_size(&type_pollfd, blob->record.abi);
+
+    for (size_t at = 0; blob->type == BLOB_POLLFD && at + step <= blob->length; at += step) {
+        s64 fd = (s64)abi_type_load(&type_fd, blob->record.abi, blob->bytes + at);
+
+        if (fd >= 0 && file_matches(filter, file_context_find(&thread->files, fd)))
+            return true;
+    }
+    for (size_t fd = 0; blob->type == BLOB_FD_SET && fd < 8 * blob->length; fd++)
+        if (blob->bytes[fd / 8] >> fd % 8 & 1 && file_matches(filter, file_context_find(&thread->files, (s64)fd)))
+            return true;
+    return false;
+}
+
+bool filter_passes_path(struct filter *filter, const struct thread *thread, const struct call *call)
+{
+    if (!filter->path_count)
+        return true;
+    for (size_t i = 0; call_has_arguments(call) && i < call->row->argument_count; i++) {
+        const struct abi_type *type = call->row->arguments[i].type;
+
+        if ((type == &type_fd && file_matches(filter, call->files[i])) ||
+            (type == &type_path && path_matches(filter, call, i)))
+            return true;
+    }
+    for (size_t i = 0; i < call->blob_count; i++)
+        if (waited_for_matches(filter, thread, &call->blobs[i]))
+            return true;
+    return false;
+}
+
+static enum call_status status_of(const struct event *event)
+{
+    if (event->kind == EVENT_RETURN)
+        return call_errno(event->call) ? STATUS_FAILED : STATUS_SUCCESSFUL;
+    if (event->cause == UNFINISHED_EXIT)
+        return STATUS_UNFINISHED;
+    return event->cause == UNFINISHED_DETACHED ? STATUS_DETACHED : STATUS_UNAVAILABLE;
+}
+
+bool filter_passes(struct filter *filter, const struct event *event, u64 now)
+{
+    const struct call *call = event->call;
+
+    if (!filter_passes_name(filter, call) || (filter->has_statuses && !(filter->statuses & status_of(event))))
+        return false;
+    if (filter->slower_than) {
+        bool still_running =
+            !call->returned && (event->cause == UNFINISHED_EXIT || event->cause == UNFINISHED_DETACHED);
+        u64 start = call->entry.record.time;
+        u64 taken = still_running && now > start ? now - start : call_duration(call);
+
+        if (taken < filter->slower_than || call_classes(call) & CLASS_NO_RETURN)
+            return false;
+    }
+    return filter_passes_path(filter, event->thread, call);
+}

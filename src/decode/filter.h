@@ -1,0 +1,56 @@
+/* Chooses calls by name, outcome, duration and path. A zeroed filter passes every call. */
+#pragma once
+
+#include "abi/call_set.h"
+#include "decode/decoder.h"
+
+enum call_status {
+    STATUS_SUCCESSFUL = 1,
+    STATUS_FAILED = 2,
+    STATUS_UNFINISHED = 4,  /* its thread ended in it */
+    STATUS_UNAVAILABLE = 8, /* its result was lost */
+    STATUS_DETACHED = 16,   /* tracing ended first */
+};
+
+struct filter {
+    bool has_calls;
+    struct call_set calls;
+    bool has_statuses;
+    u32 statuses;    /* enum call_status */
+    u64 slower_than; /* nanoseconds; 0 for any */
+    char **paths;
+    size_t path_count;
+    struct buffer scratch;
+};
+
+void filter_free(struct filter *filter);
+
+/* These take the syntax of strace's -e trace= and -e status=, and replace the earlier choice. */
+int filter_set_calls(struct filter *filter, const char *text, struct error *error);
+int filter_set_statuses(struct filter *filter, const char *text, struct error *error);
+
+/*
+ * Adds a file, a folder with all that is under it, or a glob. A call passes if a path that it names or a descriptor
+ * that it uses matches, so the decoder must follow descriptors. A relative path matches a traced path as it was
+ * written, and also stands for itself under this process's working directory.
+ */
+void filter_add_path(struct filter *filter, const char *path);
+
+/* Whether a call's entry is not enough to judge it by. */
+static inline bool filter_needs_whole_call(const struct filter *filter)
+{
+    return filter->has_statuses || filter->slower_than || filter->path_count;
+}
+
+static inline bool filter_passes_name(const struct filter *filter, const struct call *call)
+{
+    if (!filter->has_calls)
+        return true;
+    return call->row ? call_set_has(&filter->calls, call->row)
+                     : call_set_has_number(&filter->calls, call->abi, call->number);
+}
+
+bool filter_passes_path(struct filter *filter, const struct thread *thread, const struct call *call);
+
+/* Judges an EVENT_RETURN or EVENT_UNFINISHED. A call with no result has taken until `now`. */
+bool filter_passes(struct filter *filter, const struct event *event, u64 now);

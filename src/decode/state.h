@@ -1,0 +1,52 @@
+/* The decoder's insides, shared by its two halves: calls (decoder.c) and threads and processes (state.c). */
+#pragma once
+
+#include "decode/decoder.h"
+#include "decode/tracker.h"
+
+#define THREAD_CACHE_SIZE 256
+
+struct thread_state {
+    struct thread thread;
+    u32 sequence;
+    bool has_sequence;
+    bool assembling; /* `partial` has fragments, whose bytes end `storage` */
+    struct blob partial;
+    u32 next_offset;       /* of the fragment that would continue it */
+    struct buffer storage; /* the bytes of the call's blobs, in order */
+    size_t blob_room;
+    struct buffer arguments; /* of an exec in progress */
+};
+
+struct decoder {
+    struct decoder_options options;
+    struct map threads;   /* tid to struct thread_state */
+    struct map processes; /* pid to struct process */
+    struct map cgroups;   /* id to struct buffer */
+    struct thread_state *cache[THREAD_CACHE_SIZE];
+    struct tracker tracker;
+    bool following; /* descriptors are wanted, and the recording has the calls that it takes */
+    u32 points;
+    u64 versions;
+    size_t stored; /* in all threads' storage */
+
+    /* Stands in for the thread of a record that has none: one about no process, or one that came after its EXIT. */
+    struct thread_state stranger;
+    struct process stranger_process;
+    u32 last_dead_tid;
+    char last_dead_comm[COMM_SIZE];
+};
+
+/* The record's thread, made if it is new. */
+struct thread_state *state_thread(struct decoder *decoder, const struct record *record);
+
+/* Takes in a record other than CALL, BLOB and RETURN, before the consumer sees it. */
+void state_note(struct decoder *decoder, struct thread_state *state, const struct record *record);
+
+/* Gives a thread that took over its leader's id in an exec that id. */
+void state_rename_thread(struct decoder *decoder, const struct record_text *exec);
+void state_end_thread(struct decoder *decoder, struct thread_state *state, enum unfinished_cause cause);
+void state_clear(struct decoder *decoder);
+
+/* Ends the thread's call, if it is in one, without a result. */
+void decoder_abandon_call(struct decoder *decoder, struct thread_state *state, enum unfinished_cause cause);

@@ -1,0 +1,338 @@
+#include "decode/tracker.h"
+
+#include <stdlib.h>
+
+#include "abi/values.h"
+#include "base/memory.h"
+#include "trace/reader.h"
+
+#define ALWAYS 0xfe
+
+/* How a call names the descriptor that it makes, and which bit of which argument marks that close-on-exec. */
+struct maker {
+    const char *name;
+    u8 flags_position;
+    u32 close_on_exec;
+};
+
+static const struct maker makers[CALL_ID_LIMIT] = {
+    [CALL_open] = {NULL, 1, ABI_O_CLOEXEC},
+    [CALL_openat] = {NULL, 2, ABI_O_CLOEXEC},
+    [CALL_open_tree] = {NULL, 2, ABI_O_CLOEXEC},
+    [CALL_open_tree_attr] = {NULL, 2, ABI_O_CLOEXEC},
+    [CALL_dup3] = {NULL, 2, ABI_O_CLOEXEC},
+    [CALL_socket] = {NULL, 1, ABI_O_CLOEXEC},
+    [CALL_accept4] = {NULL, 3, ABI_O_CLOEXEC},
+    [CALL_memfd_create] = {NULL, 1, 1},
+    [CALL_mq_open] = {NULL, ALWAYS},
+    [CALL_memfd_secret] = {"/secretmem", 0, ABI_O_CLOEXEC},
+    [CALL_epoll_create] = {"anon_inode:[eventpoll]"},
+    [CALL_epoll_create1] = {"anon_inode:[eventpoll]", 0, ABI_O_CLOEXEC},
+    [CALL_eventfd] = {"anon_inode:[eventfd]"},
+    [CALL_eventfd2] = {"anon_inode:[eventfd]", 1, ABI_O_CLOEXEC},
+    [CALL_signalfd] = {"anon_inode:[signalfd]"},
+    [CALL_signalfd4] = {"anon_inode:[signalfd]", 3, ABI_O_CLOEXEC},
+    [CALL_timerfd_create] = {"anon_inode:[timerfd]", 1, ABI_O_CLOEXEC},
+    [CALL_inotify_init] = {"anon_inode:inotify"},
+    [CALL_inotify_init1] = {"anon_inode:inotify", 0, ABI_O_CLOEXEC},
+    [CALL_fanotify_init] = {"anon_inode:[fanotify]", 0, 1},
+    [CALL_userfaultfd] = {"anon_inode:[userfaultfd]", 0, ABI_O_CLOEXEC},
+    [CALL_perf_event_open] = {"anon_inode:[perf_event]", 4, 8},
+    [CALL_pidfd_open] = {"anon_inode:[pidfd]", ALWAYS},
+    [CALL_io_uring_setup] = {"anon_inode:[io_uring]", ALWAYS},
+    [CALL_fsopen] = {"anon_inode:[fscontext]", 1, 1},
+    [CALL_fspick] = {"anon_inode:[fscontext]", 2, 1},
+    [CALL_landlock_create_ruleset] = {"anon_inode:[landlock-ruleset]", ALWAYS},
+};
+
+struct found_socket {
+    struct file *file;
+};
+
+void tracker_free(struct tracker *tracker)
+{
+    MAP_EACH(&tracker->found, struct found_socket, found)
+        file_release(found->file);
+    map_free(&tracker->found);
+    tracker_free_addresses(tracker);
+    buffer_free(&tracker->scratch);
+}
+
+void tracker_enter(struct file_context *context, struct call *call)
+{
+    const struct abi_call *row = call->row;
+
+    for (size_t i = 0; i < row->argument_count; i++) {
+        const struct abi_argument *argument = &row->arguments[i];
+        s32 fd = (s32)call->slots[argument->slot];
+
+        if (argument->type == &type_dirfd || (argument->type == &type_fd && fd >= 0))
+            call->files[i] = file_hold(file_context_find(context, fd));
+    }
+    if (row->classes & CLASS_FILE || row->id == CALL_bind || row->id == CALL_connect)
+        call->directory = file_hold(file_context_find(context, ABI_AT_FDCWD));
+
+    /* At once, since another thread can be given the number before this one returns. */
+    if (row->id == CALL_close && !(call->entry.record.flags & RECORD_REBUILT))
+        file_context_set(context, (s64)call_argument(call, 0), NULL, false);
+}
+
+static struct file *file_of_path(struct tracker *tracker, const struct call *call)
+{
+    int position = call_path_position(call, 0);
+
+    tracker->scratch.length = 0;
+    if (position < 0 || !call_path(call, position, &tracker->scratch))
+        return NULL;
+
+    /* A name that starts from an unknown descriptor would pass for one that starts from the working directory. */
+    if (*tracker->scratch.data != '/' && position > 0 && !call->files[position - 1] &&
+        (s64)call_argument(call, position - 1) != ABI_AT_FDCWD)
+        return NULL;
+    return file_new(FILE_PATH, tracker->scratch.data, tracker->scratch.length);
+}
+
+static struct file *file_of_text(struct tracker *tracker, const struct call *call, const char *prefix)
+{
+    const struct blob *name = call_blob(call, 0, false);
+
+    tracker->scratch.length = 0;
+    buffer_text(&tracker->scratch, prefix);
+    if (name)
+        buffer_add(&tracker->scratch, name->bytes, name->length);
+    return file_new(FILE_OTHER, tracker->scratch.data, tracker->scratch.length);
+}
+
+static struct file *open_file(struct tracker *tracker, const struct call *call, bool *close_on_exec)
+{
+    struct file *file = file_of_path(tracker, call);
+    const struct blob *how = call_blob_of_type(call, BLOB_OPEN_HOW, 0);
+    u64 flags = call_argument(call, makers[call->row->id].flags_position);
+
+    if (call->row->id == CALL_creat)
+        flags = 01101; /* O_WRONLY | O_CREAT | O_TRUNC */
+    else if (call->row->id == CALL_openat2 &&
+             (!how || !abi_field_load(&type_open_how, call->abi, "flags", how->bytes, how->length, &flags)))
+        flags = 0;
+    *close_on_exec = flags & ABI_O_CLOEXEC;
+    if (file)
+        file->flags = flags;
+    return file;
+}
+
+static struct file *make_file(struct tracker *tracker, const struct call *call, bool *close_on_exec)
+{
+    const char *name = makers[call->row->id].name;
+
+    switch (call->row->id) {
+    case CALL_open:
+    case CALL_openat:
+    case CALL_openat2:
+    case CALL_creat:
+    case CALL_open_tree:
+    case CALL_open_tree_attr:
+        return open_file(tracker, call, close_on_exec);
+    case CALL_fcntl:
+        *close_on_exec = call_argument(call, 1) == ABI_F_DUPFD_CLOEXEC;
+        return file_hold(call->files[0]);
+    case CALL_dup:
+    case CALL_dup2:
+    case CALL_dup3:
+        return file_hold(call->files[0]);
+    case CALL_socket:
+        return tracker_new_socket(call);
+    case CALL_accept:
+    case CALL_accept4:
+        return tracker_accept(tracker, call);
+    case CALL_memfd_create:
+        return file_of_text(tracker, call, "/memfd:");
+    case CALL_mq_open:
+        return file_of_text(tracker, call, "/");
+    default:
+        return name ? file_new(FILE_OTHER, name, strlen(name)) : NULL;
+    }
+}
+
+static void add_result(struct tracker *tracker, struct file_context *context, struct call *call)
+{
+    enum call_id id = call->row->id;
+    const struct maker *maker = &makers[id];
+    bool close_on_exec = maker->flags_position == ALWAYS ||
+                         (maker->close_on_exec && call_argument(call, maker->flags_position) & maker->close_on_exec);
+    bool returns_its_argument =
+        (id == CALL_dup2 || id == CALL_signalfd || id == CALL_signalfd4) && (s64)call_argument(call, 0) == call->result;
+
+    if (id == CALL_landlock_create_ruleset && call_argument(call, 2))
+        return; /* it asked for the version */
+    if (returns_its_argument) {
+        call->opened = file_hold(call->files[0]);
+        return;
+    }
+    call->opened = make_file(tracker, call, &close_on_exec);
+    file_context_set(context, call->result, file_hold(call->opened), close_on_exec);
+}
+
+static void add_pipe(struct file_context *context, const struct call *call)
+{
+    const struct blob *pair = call_blob(call, 0, true);
+    s32 fds[2];
+
+    if (!pair || pair->length < sizeof(fds))
+        return;
+    memcpy(fds, pair->bytes, sizeof(fds));
+    struct file *file = file_new(FILE_PIPE, "pipe", strlen("pipe"));
+    bool close_on_exec = call_argument(call, 1) & ABI_O_CLOEXEC;
+    file_context_set(context, fds[0], file_hold(file), close_on_exec);
+    file_context_set(context, fds[1], file, close_on_exec);
+}
+
+static void mark(struct file_context *context, const struct call *call, bool close_on_exec)
+{
+    struct descriptor *descriptor = file_context_descriptor(context, (s64)call_argument(call, 0));
+
+    if (descriptor)
+        descriptor->close_on_exec = close_on_exec;
+}
+
+static void close_range_of(struct file_context *context, const struct call *call)
+{
+    u64 flags = call_argument(call, 2);
+
+    if (flags & ABI_CLOSE_RANGE_UNSHARE)
+        file_context_derive(context, context, false, true);
+    file_context_change_range(context, (u32)call_argument(call, 0), (u32)call_argument(call, 1),
+                              flags & ABI_CLOSE_RANGE_CLOEXEC ? RANGE_MARK : RANGE_CLOSE);
+}
+
+static void apply_success(struct tracker *tracker, struct file_context *context, const struct call *call)
+{
+    const struct blob *text;
+
+    switch (call->row->id) {
+    case CALL_pipe:
+    case CALL_pipe2:
+        add_pipe(context, call);
+        break;
+    case CALL_fcntl:
+        if (call_argument(call, 1) == ABI_F_SETFD)
+            mark(context, call, call_argument(call, 2) & ABI_FD_CLOEXEC);
+        break;
+    case CALL_ioctl:
+        if (call_argument(call, 1) == ABI_FIOCLEX || call_argument(call, 1) == ABI_FIONCLEX)
+            mark(context, call, call_argument(call, 1) == ABI_FIOCLEX);
+        break;
+    case CALL_close_range:
+        close_range_of(context, call);
+        break;
+    case CALL_unshare:
+        file_context_derive(context, context, !(call_argument(call, 0) & ABI_CLONE_FILES),
+                            !(call_argument(call, 0) & (ABI_CLONE_FS | ABI_CLONE_NEWNS | ABI_CLONE_NEWUSER)));
+        break;
+    case CALL_chdir:
+        file_context_set_directory(context, file_of_path(tracker, call));
+        break;
+    case CALL_fchdir:
+        file_context_set_directory(context, file_hold(call->files[0]));
+        break;
+    case CALL_getcwd:
+        if ((text = call_blob(call, 0, true)) && blob_is_whole(text) && text->length && *text->bytes == '/')
+            file_context_set_directory(context, file_new(FILE_PATH, text->bytes, text->length));
+        break;
+    default:
+        break;
+    }
+}
+
+void tracker_return(struct tracker *tracker, struct file_context *context, struct call *call)
+{
+    if (!call_has_arguments(call)) {
+        if (call->row && call->row->result == &type_fd)
+            file_context_set(context, call->result, NULL, false);
+        return;
+    }
+    if (call->row->classes & CLASS_NET)
+        tracker_socket_return(tracker, context, call);
+    if (call_errno(call))
+        return;
+    if (call->row->result == &type_fd)
+        add_result(tracker, context, call);
+    else
+        apply_success(tracker, context, call);
+}
+
+/* Sockets that several descriptors or processes had at the attach become one file. */
+static struct file *found_socket(struct tracker *tracker, u64 inode)
+{
+    struct found_socket *found = map_obtain_number(&tracker->found, inode, sizeof(*found));
+
+    if (!found->file) {
+        tracker->scratch.length = 0;
+        buffer_format(&tracker->scratch, "socket:[%llu]", inode);
+        found->file = file_new(FILE_SOCKET, tracker->scratch.data, tracker->scratch.length);
+        found->file->inode = inode;
+    }
+    return found->file;
+}
+
+static struct file *found_file(struct tracker *tracker, const char *name, size_t length)
+{
+    struct file *file = file_new(length && *name == '/' ? FILE_PATH : FILE_OTHER, name, length);
+
+    if (strncmp(file->name, "pipe:[", strlen("pipe:[")) == 0) {
+        file->kind = FILE_PIPE;
+        file->inode = strtoull(file->name + strlen("pipe:["), NULL, 10);
+    } else if (strncmp(file->name, "socket:[", strlen("socket:[")) == 0) {
+        u64 inode = strtoull(file->name + strlen("socket:["), NULL, 10);
+
+        file_release(file);
+        file = file_hold(found_socket(tracker, inode));
+    }
+    return file;
+}
+
+void tracker_fact(struct tracker *tracker, struct file_context *context, const struct record_text *fact)
+{
+    size_t length;
+    const char *text = record_bytes(&fact->record, fact->start, &length);
+
+    if (fact->record.code == FACT_DIRECTORY) {
+        file_context_set_directory(context, file_new(FILE_PATH, text, length));
+    } else if (fact->record.code == FACT_DESCRIPTOR) {
+        struct file *file = found_file(tracker, text, length);
+
+        file->flags = fact->number >> 32;
+        file_context_set(context, (s32)fact->number, file, file->flags & ABI_O_CLOEXEC);
+    } else if (fact->record.code == FACT_SOCKET) {
+        struct file *file = found_socket(tracker, fact->number);
+
+        free(file->description);
+        file->description = memory_format("%.*s", (int)length, text);
+    }
+}
+
+static bool is_needed(const struct abi_call *call)
+{
+    static const u16 others[] = {
+        CALL_close,    CALL_close_range, CALL_pipe,       CALL_pipe2,   CALL_fcntl,       CALL_ioctl,
+        CALL_bpf,      CALL_unshare,     CALL_chdir,      CALL_fchdir,  CALL_socketpair,  CALL_bind,
+        CALL_listen,   CALL_connect,     CALL_sendmsg,    CALL_recvmsg, CALL_getsockname, CALL_getpeername,
+        CALL_sendmmsg, CALL_recvmmsg,    CALL_socketcall,
+    };
+
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (call->id == others[i])
+            return true;
+    return call->result == &type_fd;
+}
+
+void tracker_add_needed_calls(struct call_set *set)
+{
+    for (u32 abi = 0; abi < ABI_LIMIT; abi++) {
+        for (u32 number = 0; number < ABI_CALL_LIMIT; number++) {
+            const struct abi_call *call = abi_call(abi, number);
+
+            if (call && is_needed(call))
+                set->numbers[abi][number / 64] |= 1ULL << number % 64;
+        }
+    }
+}

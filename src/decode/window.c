@@ -1,0 +1,194 @@
+#include "decode/window.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/units.h"
+#include "trace/reader.h"
+
+#define DAY (86400 * (s64)SECOND)
+
+/* Reads exactly `digits` digits that make a number up to `limit`. */
+static bool take_number(const char **at, int digits, int limit, int *number)
+{
+    *number = 0;
+    for (int i = 0; i < digits; i++, (*at)++) {
+        if (!isdigit((u8) * *at))
+            return false;
+        *number = *number * 10 + **at - '0';
+    }
+    return *number <= limit;
+}
+
+static bool take(const char **at, const char *choices)
+{
+    bool found = **at && strchr(choices, **at);
+
+    *at += found;
+    return found;
+}
+
+/* H:MM, HH:MM, HH:MM:SS or HH:MM:SS.fraction */
+static bool take_clock(const char **at, struct tm *time, s64 *fraction)
+{
+    int hour_digits = **at && (*at)[1] == ':' ? 1 : 2;
+
+    if (!take_number(at, hour_digits, 23, &time->tm_hour) || !take(at, ":") || !take_number(at, 2, 59, &time->tm_min))
+        return false;
+    if (!take(at, ":"))
+        return true;
+    if (!take_number(at, 2, 60, &time->tm_sec))
+        return false;
+    if (take(at, ".,"))
+        for (s64 scale = SECOND / 10; isdigit((u8) * *at); scale /= 10)
+            *fraction += scale * (*(*at)++ - '0');
+    return true;
+}
+
+/* Z, +HH, +HHMM or +HH:MM */
+static bool take_zone(const char **at, int *seconds)
+{
+    int sign = **at == '-' ? -1 : 1, hours = 0, minutes = 0;
+
+    if (!take(at, "Zz") && (!take(at, "+-") || !take_number(at, 2, 23, &hours) ||
+                            ((take(at, ":") || **at) && !take_number(at, 2, 59, &minutes))))
+        return false;
+    *seconds = sign * (hours * 3600 + minutes * 60);
+    return true;
+}
+
+static bool parse_date(const char *at, s64 *value)
+{
+    struct tm time = {.tm_isdst = -1};
+    s64 fraction = 0;
+    int zone = 0;
+
+    if (!take_number(&at, 4, 2261, &time.tm_year) || !take(&at, "-") || !take_number(&at, 2, 12, &time.tm_mon) ||
+        !take(&at, "-") || !take_number(&at, 2, 31, &time.tm_mday) || time.tm_year < 1970)
+        return false;
+    time.tm_year -= 1900;
+    time.tm_mon--;
+    struct tm day = time;
+    timegm(&day);
+    if (day.tm_mon != time.tm_mon || (take(&at, "Tt ") && !take_clock(&at, &time, &fraction)))
+        return false;
+    bool zoned = *at;
+    if (zoned && (!take_zone(&at, &zone) || *at))
+        return false;
+    *value = (zoned ? timegm(&time) - zone : mktime(&time)) * (s64)SECOND + fraction;
+    return true;
+}
+
+int moment_parse(const char *text, struct moment *moment, struct error *error)
+{
+    const char *at = text;
+    struct tm time = {0};
+    s64 fraction = 0;
+    u64 duration;
+
+    if (*text == '+' || *text == '-') {
+        if (units_parse_duration(text + 1, &duration, error) < 0)
+            return -1;
+        *moment = (struct moment){*text == '+' ? MOMENT_FROM_START : MOMENT_FROM_END, MINIMUM(duration, LLONG_MAX / 4)};
+    } else if (take_clock(&at, &time, &fraction) && !*at) {
+        s64 seconds = time.tm_hour * 3600 + time.tm_min * 60 + time.tm_sec;
+
+        *moment = (struct moment){MOMENT_TIME_OF_DAY, seconds * (s64)SECOND + fraction};
+    } else if (parse_date(text, &moment->value)) {
+        moment->kind = MOMENT_ABSOLUTE;
+    } else {
+        return error_set(error, "'%s' is not a time: write 03:10, 2026-01-31T03:10:00Z, +2s or -5m", text);
+    }
+    return 0;
+}
+
+/* The time of day on the local date of `time`, moved by some days. */
+static s64 on_day_of(s64 time, int days, s64 time_of_day)
+{
+    time_t seconds = time / (s64)SECOND;
+    struct tm local;
+    int since_midnight = (int)(time_of_day / (s64)SECOND);
+
+    localtime_r(&seconds, &local);
+    local.tm_mday += days;
+    local.tm_hour = since_midnight / 3600;
+    local.tm_min = since_midnight / 60 % 60;
+    local.tm_sec = since_midnight % 60;
+    local.tm_isdst = -1;
+    return mktime(&local) * (s64)SECOND + time_of_day % (s64)SECOND;
+}
+
+static void moment_resolve(struct moment *moment, s64 start, s64 end)
+{
+    if (moment->kind == MOMENT_FROM_START) {
+        moment->value += start;
+    } else if (moment->kind == MOMENT_FROM_END) {
+        moment->value = end - moment->value;
+    } else if (moment->kind == MOMENT_TIME_OF_DAY) {
+        int days = on_day_of(start, 0, moment->value) < start;
+        s64 before = on_day_of(start, days - 1, moment->value), after = on_day_of(start, days, moment->value);
+
+        moment->value = after - end <= start - before ? after : before;
+    }
+    if (moment->kind)
+        moment->kind = MOMENT_ABSOLUTE;
+}
+
+/* Keeps a damaged time from overflowing the sums above. */
+static s64 plausible(s64 time)
+{
+    return MAXIMUM(0, MINIMUM(time, LLONG_MAX / 4 * 3 - 2 * DAY));
+}
+
+static int measure_trace(const char *path, s64 *start, s64 *end, struct error *error)
+{
+    struct trace_reader *reader = trace_reader_open(path, false, error);
+    const struct record *record;
+
+    if (!reader)
+        return -1;
+    for (enum trace_step step; (step = trace_reader_next(reader, &record)) != TRACE_END;) {
+        if (step != TRACE_RECORD || record->flags & RECORD_REPEATED || !record->time)
+            continue;
+        s64 time = plausible((s64)(record->time + trace_reader_position(reader)->wall_offset));
+        *start = MINIMUM(*start, time);
+        *end = MAXIMUM(*end, time);
+    }
+    trace_reader_close(reader);
+    return 0;
+}
+
+int window_prepare(struct window *window, const char *const paths[], size_t count, struct error *error)
+{
+    bool from_end = window->since.kind == MOMENT_FROM_END || window->until.kind == MOMENT_FROM_END;
+    s64 start = LLONG_MAX, end = 0;
+
+    if (window->since.kind <= MOMENT_ABSOLUTE && window->until.kind <= MOMENT_ABSOLUTE)
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        struct stat status;
+
+        if (strcmp(paths[i], "-") == 0 || (stat(paths[i], &status) == 0 && !S_ISREG(status.st_mode)))
+            return from_end ? error_set(error, "a time from the end needs a trace file, not a pipe") : 0;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (measure_trace(paths[i], &start, &end, error) < 0)
+            return -1;
+    if (start <= end) {
+        moment_resolve(&window->since, start, end);
+        moment_resolve(&window->until, start, end);
+    }
+    return 0;
+}
+
+bool window_holds(struct window *window, s64 time)
+{
+    if (UNLIKELY(window->since.kind > MOMENT_ABSOLUTE || window->until.kind > MOMENT_ABSOLUTE)) {
+        moment_resolve(&window->since, plausible(time), plausible(time));
+        moment_resolve(&window->until, plausible(time), plausible(time));
+    }
+    return (!window->since.kind || time >= window->since.value) && (!window->until.kind || time <= window->until.value);
+}
