@@ -42,8 +42,9 @@ void state_end_thread(struct decoder *decoder, struct thread_state *state, enum 
     decoder_abandon_call(decoder, state, cause);
     if (state == &decoder->stranger)
         return;
-    decoder->last_dead_tid = state->thread.tid;
-    memcpy(decoder->last_dead_comm, state->thread.comm, COMM_SIZE);
+    struct dead_thread *dead = &decoder->dead[state->thread.tid % THREAD_CACHE_SIZE];
+    *dead = (struct dead_thread){state->thread.pid, state->thread.tid, state->thread.process->start_time};
+    memcpy(dead->comm, state->thread.comm, COMM_SIZE);
     thread_empty(state);
     thread_remove(decoder, state);
 }
@@ -69,6 +70,13 @@ static void evict_if_reused(struct decoder *decoder, u32 pid, u64 start_time)
         process_evict(decoder, process);
 }
 
+static struct dead_thread *dead_find(struct decoder *decoder, u32 pid, u32 tid)
+{
+    struct dead_thread *dead = &decoder->dead[tid % THREAD_CACHE_SIZE];
+
+    return tid && dead->tid == tid && dead->pid == pid ? dead : NULL;
+}
+
 static struct thread_state *thread_obtain(struct decoder *decoder, u32 pid, u32 tid)
 {
     struct thread_state *state = map_find_number(&decoder->threads, tid);
@@ -83,6 +91,13 @@ static struct thread_state *thread_obtain(struct decoder *decoder, u32 pid, u32 
     state = map_obtain_number(&decoder->threads, tid, sizeof(*state));
     state->thread =
         (struct thread){.pid = pid, .tid = tid, .comm = "?", .version = ++decoder->versions, .process = process};
+    struct dead_thread *dead = dead_find(decoder, pid, tid);
+    if (dead && dead->named_again) {
+        memcpy(state->thread.comm, dead->comm, COMM_SIZE);
+        process->start_time = dead->start_time;
+    }
+    if (dead)
+        dead->tid = 0;
     if (decoder->following)
         file_context_derive(&state->thread.files, &process->files, true, true);
     return state;
@@ -94,10 +109,8 @@ static struct thread_state *stranger_for(struct decoder *decoder, const struct r
     struct thread *thread = &state->thread;
     struct process *process = map_find_number(&decoder->processes, record->pid);
     const struct thread_state *leader = map_find_number(&decoder->threads, record->pid);
-    const char *comm = !record->pid                                           ? "-"
-                       : record->tid && record->tid == decoder->last_dead_tid ? decoder->last_dead_comm
-                       : leader && !record->tid                               ? leader->thread.comm
-                                                                              : "?";
+    const struct dead_thread *dead = dead_find(decoder, record->pid, record->tid);
+    const char *comm = !record->pid ? "-" : dead ? dead->comm : leader && !record->tid ? leader->thread.comm : "?";
 
     thread->process = process ? process : &decoder->stranger_process;
     if (thread->version && thread->pid == record->pid && thread->tid == record->tid && strcmp(thread->comm, comm) == 0)
@@ -118,12 +131,18 @@ struct thread_state *state_thread(struct decoder *decoder, const struct record *
 {
     if (!record->pid || !record->tid)
         return stranger_for(decoder, record);
-    if (record->kind == RECORD_TASK)
-        evict_if_reused(decoder, record->pid, ((const struct record_task *)record)->start_time);
+    bool introduces = record->kind == RECORD_FACT || !(record->flags & RECORD_UNSEQUENCED);
+    if (record->kind == RECORD_TASK) {
+        const struct record_task *task = (const struct record_task *)record;
+        struct dead_thread *dead = dead_find(decoder, record->pid, record->tid);
 
-    /* A switch or a signal can be stamped just after its thread's EXIT, and must not bring the thread back. */
-    bool introduces =
-        record->kind == RECORD_TASK || record->kind == RECORD_FACT || !(record->flags & RECORD_UNSEQUENCED);
+        evict_if_reused(decoder, record->pid, task->start_time);
+        introduces = !dead || dead->start_time != task->start_time;
+        if (!introduces) {
+            memcpy(dead->comm, task->comm, COMM_SIZE - 1);
+            dead->named_again = true;
+        }
+    }
     if (!introduces && !map_find_number(&decoder->threads, record->tid))
         return stranger_for(decoder, record);
     struct thread_state *state = thread_obtain(decoder, record->pid, record->tid);

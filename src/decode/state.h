@@ -18,6 +18,14 @@ struct thread_state {
     struct buffer arguments; /* of an exec in progress */
 };
 
+/* A thread's last switch, or a signal, can be stamped after its EXIT. It needs the name, and must not revive it. */
+struct dead_thread {
+    u32 pid, tid;
+    u64 start_time;
+    char comm[COMM_SIZE];
+    bool named_again; /* by a later TASK, which may be that of a new owner of the id */
+};
+
 struct decoder {
     struct decoder_options options;
     struct map threads;   /* tid to struct thread_state */
@@ -33,8 +41,7 @@ struct decoder {
     /* Stands in for the thread of a record that has none: one about no process, or one that came after its EXIT. */
     struct thread_state stranger;
     struct process stranger_process;
-    u32 last_dead_tid;
-    char last_dead_comm[COMM_SIZE];
+    struct dead_thread dead[THREAD_CACHE_SIZE];
 };
 
 /* The record's thread, made if it is new. */
