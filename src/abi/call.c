@@ -10,10 +10,11 @@
 static const struct {
     const char *name;
     const struct architecture *architecture;
+    const char *machine;
 } abis[ABI_LIMIT] = {
-    [ABI_X86_64] = {"x86_64", &architecture_x86_64},
-    [ABI_I386] = {"i386", &architecture_i386},
-    [ABI_ARM64] = {"arm64", &architecture_arm64},
+    [ABI_X86_64] = {"x86_64", &architecture_x86_64, "x86_64"},
+    [ABI_I386] = {"i386", &architecture_i386, "i686"},
+    [ABI_ARM64] = {"arm64", &architecture_arm64, "aarch64"},
     [ABI_X32] = {"x32", NULL},
     [ABI_ARM32] = {"arm", NULL},
 };
@@ -36,6 +37,14 @@ enum abi_id abi_native(void)
 const char *abi_name(enum abi_id abi)
 {
     return abi < ABI_LIMIT && abis[abi].name ? abis[abi].name : "unknown";
+}
+
+enum abi_id abi_of_machine(const char *machine)
+{
+    for (u32 abi = 0; abi < ABI_LIMIT; abi++)
+        if (abis[abi].machine && strcmp(abis[abi].machine, machine) == 0)
+            return abi;
+    return 0;
 }
 
 static const struct abi_type *swap_find(const struct swap *swap, const struct abi_type *type)

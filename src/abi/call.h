@@ -89,6 +89,9 @@ enum abi_id abi_native(void);
 /* "x86_64", "i386", "arm64", "x32", "arm"; "unknown" for any other number. */
 const char *abi_name(enum abi_id abi);
 
+/* The native ABI of a machine as uname(2) names it; 0 if it has no table. */
+enum abi_id abi_of_machine(const char *machine);
+
 /* The bytes in a pointer or a long. */
 static inline unsigned abi_word_size(enum abi_id abi)
 {

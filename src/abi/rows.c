@@ -1,5 +1,7 @@
 #include "abi/rows.h"
 
+#include "abi/values.h"
+
 /* The short names by which rows give classes and conditions. */
 enum {
     FILE = CLASS_FILE,
@@ -26,7 +28,7 @@ enum {
     CHANGE = CLASS_CHANGE,
     SYNC = CLASS_SYNC,
     NO_RETURN = CLASS_NO_RETURN,
-    CREATES = 020000100, /* O_CREAT and __O_TMPFILE */
+    CREATES = ABI_O_CREATES,
     IS_DEVICE = 0020000, /* the bit that S_IFCHR and S_IFBLK share */
 };
 

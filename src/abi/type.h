@@ -31,7 +31,6 @@ enum abi_kind {
     KIND_IOCTL,
     KIND_CLONE_FLAGS, /* flags with a signal in the low byte */
     KIND_IO_PRIORITY,
-    KIND_NETWORK, /* a number in network byte order */
 
     /* Memory. */
     KIND_TEXT,  /* ends at a NUL */

@@ -4,6 +4,7 @@
 enum {
     ABI_AT_FDCWD = -100,
     ABI_O_CLOEXEC = 0x80000,
+    ABI_O_CREATES = 020000100, /* O_CREAT and __O_TMPFILE */
     ABI_FD_CLOEXEC = 1,
     ABI_F_SETFD = 2,
     ABI_F_DUPFD_CLOEXEC = 1030,

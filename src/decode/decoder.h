@@ -99,5 +99,8 @@ const char *decoder_cgroup(const struct decoder *decoder, u64 id);
 /* The points that the recording has; all, if it does not say. */
 u32 decoder_points(const struct decoder *decoder);
 
+/* The native ABI of the machine that made the recording; 0 if it does not say. */
+enum abi_id decoder_abi(const struct decoder *decoder);
+
 /* The value of a key in the text of a RECORD_INFO, or NULL. */
 const char *decoder_info_value(const struct record *info, const char *key);

@@ -260,8 +260,10 @@ static void note_info(struct decoder *decoder, const struct record *info)
 {
     const char *letters = decoder_info_value(info, "points");
     const char *filter = decoder_info_value(info, "filter");
+    const char *machine = decoder_info_value(info, "machine");
     struct error error;
 
+    decoder->abi = machine ? abi_of_machine(machine) : 0;
     if (!letters || points_parse(letters, &decoder->points, &error) < 0)
         decoder->points = POINTS_ALL;
 
@@ -342,6 +344,11 @@ const char *decoder_cgroup(const struct decoder *decoder, u64 id)
 u32 decoder_points(const struct decoder *decoder)
 {
     return decoder->points;
+}
+
+enum abi_id decoder_abi(const struct decoder *decoder)
+{
+    return decoder->abi;
 }
 
 const char *decoder_info_value(const struct record *info, const char *key)

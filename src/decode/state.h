@@ -35,6 +35,7 @@ struct decoder {
     struct tracker tracker;
     bool following; /* descriptors are wanted, and the recording has the calls that it takes */
     u32 points;
+    enum abi_id abi;
     u64 versions;
     size_t stored; /* in all threads' storage */
 

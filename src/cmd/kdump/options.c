@@ -1,0 +1,198 @@
+#include "cmd/kdump/options.h"
+
+#include <getopt.h>
+#include <limits.h>
+
+#include "base/units.h"
+#include "cmd/message.h"
+#include "trace/points.h"
+
+static const char usage[] = "usage: kdump [-AcdEHlnRrSsTXx] [-m bytes] [-o file] [-p id] [-t points] [-u label]\n"
+                            "             [--format name] [filters] [[-f] file]\n";
+
+static const char help[] =
+    "Print a trace from ktrace or lkst.\n"
+    "\n"
+    "  -f file            read this file, not ktrace.out; - is standard input\n"
+    "  -l                 wait at the end for more\n"
+    "  -o file            write to this file\n"
+    "  --format name      kdump, strace, json or json-calls\n"
+    "\n"
+    "What to show:\n"
+    "  -t points          only these records: c calls, n paths, i data, s signals, t structures, a arguments,\n"
+    "                     u user data, p processes, r io_uring, e environment, w switches, f faults\n"
+    "  -p, --pid id       only this process or thread\n"
+    "  -u label           only this label's user data, bare\n"
+    "  --calls list       only these calls: openat,%net or !futex or /^stat\n"
+    "  --failed           only calls that failed\n"
+    "  --slower-than d    only calls that took at least this long: 10ms\n"
+    "  --path p           only calls that touch this file, folder or glob\n"
+    "  --since t, --until t  only this span: 03:10, ISO 8601, +2s from the start, -5m from the end\n"
+    "\n"
+    "How to show it:\n"
+    "  -T, -E, -R         time since the epoch, the first line, the previous line\n"
+    "  --wall             local time\n"
+    "  -H, -c, -S, -A     thread id, CPU, call number, ABI\n"
+    "  -d, -n             decimal numbers; no symbols\n"
+    "  -r                 user and group names, and dates, in structures\n"
+    "  -m bytes, -s       at most this much I/O data (0 is all); none\n"
+    "  -x, -X             I/O data as hex; as hex and ASCII\n"
+    "  -v, -y, -yy, --durations  with --format strace: strace's -v, -y, -yy and -T\n";
+
+enum {
+    OPTION_FORMAT = UCHAR_MAX + 1,
+    OPTION_CALLS,
+    OPTION_FAILED,
+    OPTION_SLOWER_THAN,
+    OPTION_PATH,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_WALL,
+    OPTION_DURATIONS,
+    OPTION_JSON,
+    OPTION_HELP,
+    OPTION_VERSION,
+};
+
+static const struct option long_options[] = {
+    {"format", required_argument, NULL, OPTION_FORMAT},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"pid", required_argument, NULL, 'p'},
+    {"calls", required_argument, NULL, OPTION_CALLS},
+    {"failed", no_argument, NULL, OPTION_FAILED},
+    {"slower-than", required_argument, NULL, OPTION_SLOWER_THAN},
+    {"path", required_argument, NULL, OPTION_PATH},
+    {"since", required_argument, NULL, OPTION_SINCE},
+    {"until", required_argument, NULL, OPTION_UNTIL},
+    {"wall", no_argument, NULL, OPTION_WALL},
+    {"durations", no_argument, NULL, OPTION_DURATIONS},
+    {"help", no_argument, NULL, OPTION_HELP},
+    {"version", no_argument, NULL, OPTION_VERSION},
+    {0},
+};
+
+/* Returns whether the option is one of those that only switch something on. */
+static bool take_switch(struct display *display, int option)
+{
+    const struct {
+        int option;
+        bool *flag;
+    } flags[] = {
+        {'H', &display->thread_ids},   {'c', &display->cpus},    {'A', &display->abis},
+        {'S', &display->call_numbers}, {'d', &display->decimal}, {'n', &display->numeric},
+        {'r', &display->names},        {'v', &display->verbose}, {OPTION_DURATIONS, &display->durations},
+    };
+    static const struct {
+        int option;
+        enum display_time time;
+    } times[] = {{'T', TIME_EPOCH}, {'E', TIME_ELAPSED}, {'R', TIME_RELATIVE}, {OPTION_WALL, TIME_WALL}};
+
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (flags[i].option == option)
+            return *flags[i].flag = true;
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        if (times[i].option == option)
+            return display->times |= times[i].time;
+    return false;
+}
+
+static int take_selection(struct selection *selection, int option, char *argv[], struct error *error)
+{
+    u64 id;
+
+    switch (option) {
+    case 't':
+        return points_parse(optarg, &selection->points, error);
+    case 'p':
+        if (units_parse_number(optarg, 1, INT_MAX, &id, error) < 0)
+            return -1;
+        selection->id = (u32)id;
+        return 0;
+    case OPTION_CALLS:
+        return filter_set_calls(&selection->filter, optarg, error);
+    case OPTION_FAILED:
+        return filter_set_statuses(&selection->filter, "failed", error);
+    case OPTION_SLOWER_THAN:
+        return units_parse_duration(optarg, &selection->filter.slower_than, error);
+    case OPTION_PATH:
+        if (!*optarg)
+            return error_set(error, "--path needs a path");
+        filter_add_path(&selection->filter, optarg);
+        return 0;
+    case OPTION_SINCE:
+        return moment_parse(optarg, &selection->window.since, error);
+    case OPTION_UNTIL:
+        return moment_parse(optarg, &selection->window.until, error);
+    default:
+        message_bad_option(usage, option, argv);
+    }
+}
+
+static int take_option(struct options *options, int option, char *argv[], struct error *error)
+{
+    struct display *display = &options->display;
+
+    switch (option) {
+    case 'f':
+        options->input = optarg;
+        return 0;
+    case 'o':
+        options->output = strcmp(optarg, "-") == 0 ? NULL : optarg;
+        return 0;
+    case 'l':
+        options->follow = true;
+        return 0;
+    case 'm':
+        if (units_parse_size(optarg, &display->limit, error) < 0)
+            return -1;
+        display->limited = true;
+        display->limit = display->limit ? display->limit : ULLONG_MAX;
+        return 0;
+    case 's':
+        display->limited = true;
+        display->limit = 0;
+        return 0;
+    case 'x':
+    case 'X':
+        display->hex = option == 'x' ? HEX_SOME : HEX_ALWAYS;
+        return 0;
+    case 'y':
+        display->descriptors = display->descriptors ? 2 : 1;
+        return 0;
+    case 'u':
+        display->label = optarg;
+        return 0;
+    case OPTION_FORMAT:
+    case OPTION_JSON:
+        options->format = output_format_find(option == OPTION_JSON ? "json" : optarg, error);
+        return options->format ? 0 : -1;
+    case OPTION_HELP:
+        message_help(usage, help);
+    case OPTION_VERSION:
+        message_version("kdump");
+    default:
+        return take_switch(display, option) ? 0 : take_selection(&options->selection, option, argv, error);
+    }
+}
+
+void options_parse(struct options *options, int argc, char *argv[])
+{
+    struct error error;
+
+    *options = (struct options){.format = &format_kdump, .selection.points = POINTS_ALL};
+    for (int option; (option = getopt_long(argc, argv, ":AcdEf:Hlm:no:p:RrSsTt:u:vXxy", long_options, NULL)) != -1;)
+        if (take_option(options, option, argv, &error) < 0)
+            message_usage(usage, "%s", error.text);
+    if (optind < argc && !options->input)
+        options->input = argv[optind++];
+    if (optind < argc)
+        message_usage(usage, "one trace at a time: '%s' is one too many", argv[optind]);
+    if (!options->input)
+        options->input = "ktrace.out";
+    if (options->format->own_files && !options->output)
+        message_usage(usage, "--format %s needs -o", options->format->name);
+    if (options->display.label && options->format != &format_kdump)
+        message_usage(usage, "-u prints bare data, so it takes no --format");
+    if (options->display.thread_ids)
+        options->display.ids = IDS_ALWAYS;
+}

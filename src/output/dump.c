@@ -1,0 +1,163 @@
+#include "output/dump.h"
+
+#include "trace/points.h"
+
+/* The point that chooses each kind of record; 0 for those that are always shown. */
+static const u16 points_of_kinds[] = {
+    [RECORD_CALL] = POINT_CALLS,      [RECORD_RETURN] = POINT_CALLS,   [RECORD_SIGNAL] = POINT_SIGNALS,
+    [RECORD_FORK] = POINT_PROCESSES,  [RECORD_EXEC] = POINT_PROCESSES, [RECORD_EXIT] = POINT_PROCESSES,
+    [RECORD_SWITCH] = POINT_SWITCHES, [RECORD_FAULT] = POINT_FAULTS,   [RECORD_USER] = POINT_USER,
+    [RECORD_RING] = POINT_RINGS,      [RECORD_FACT] = POINT_PROCESSES,
+};
+
+static void count_loss(struct dump_losses *losses, const struct record_lost *lost)
+{
+    u32 cause = lost->record.code;
+
+    *(cause == LOST_SKIPPED   ? &losses->skipped
+      : cause == LOST_THREADS ? &losses->threads
+                              : &losses->records) += lost->count;
+}
+
+static inline bool passes_point(const struct dump *dump, const struct event *event)
+{
+    u8 kind = event->record->kind;
+    u32 point = event->kind == EVENT_BLOB          ? point_of_blob(event->blob->type)
+                : kind < COUNT_OF(points_of_kinds) ? points_of_kinds[kind]
+                                                   : 0;
+
+    /* A thread's end is recorded with any points, since it ends the thread's state. */
+    return !point || point & dump->selection->points & (kind == RECORD_EXIT ? dump->recorded : ~0U);
+}
+
+static bool in_window(struct dump *dump, const struct record *record)
+{
+    return window_holds(&dump->selection->window, (s64)(record->time + dump->setup.position->wall_offset));
+}
+
+static inline void pass_on(struct dump *dump, const struct event *event)
+{
+    if (passes_point(dump, event) && (dump->plain || in_window(dump, event->record)))
+        dump->format->take(dump->output, event);
+}
+
+/* Gives a format that shows each record the ones of a call that could be judged only at its end. */
+static void replay_call(struct dump *dump, const struct event *end)
+{
+    struct call *call = end->call;
+
+    if (call->entered)
+        pass_on(dump, &(struct event){EVENT_CALL, &call->entry.record, end->thread, call});
+    for (size_t i = 0; i < call->blob_count; i++)
+        pass_on(dump, &(struct event){EVENT_BLOB, &call->blobs[i].record, end->thread, call, &call->blobs[i]});
+}
+
+static void choose_call(struct dump *dump, const struct event *event)
+{
+    struct filter *filter = &dump->selection->filter;
+
+    if (!filter_needs_whole_call(filter)) {
+        if (filter_passes_name(filter, event->call))
+            pass_on(dump, event);
+    } else if ((event->kind == EVENT_RETURN || event->kind == EVENT_UNFINISHED) &&
+               filter_passes(filter, event, dump->now)) {
+        if (!dump->format->whole_calls)
+            replay_call(dump, event);
+        pass_on(dump, event);
+    }
+}
+
+/* Records that the formats need, or that the user must see, whatever is chosen. */
+static bool is_always_shown(struct dump *dump, const struct record *record)
+{
+    if (record->kind == RECORD_LOST)
+        count_loss(&dump->losses, (const struct record_lost *)record);
+    else if (record->kind == RECORD_INFO)
+        dump->recorded = decoder_points(dump->decoder);
+    else if (record->kind != RECORD_FACT || record->code != FACT_NOTICE)
+        return false;
+    return true;
+}
+
+static void take_event(void *context, const struct event *event)
+{
+    struct dump *dump = context;
+    const struct selection *selection = dump->selection;
+
+    dump->now = MAXIMUM(dump->now, event->record->time);
+    if (event->kind == EVENT_BLOB && event->blob->state & BLOB_SHED)
+        dump->losses.shed++;
+    if (event->kind == EVENT_RECORD && is_always_shown(dump, event->record))
+        dump->format->take(dump->output, event);
+    else if (selection->id && selection->id != event->thread->pid && selection->id != event->thread->tid)
+        return;
+    else if (dump->plain || !event->call)
+        pass_on(dump, event);
+    else
+        choose_call(dump, event);
+}
+
+int dump_open(struct dump *dump, struct trace_reader *reader, struct error *error)
+{
+    const struct filter *filter = &dump->selection->filter;
+    struct decoder_options options = {
+        .keep = dump->format->whole_calls || filter_needs_whole_call(filter) ? POINTS_ALL : 0,
+        .descriptors = dump->format->descriptors || dump->setup.display->descriptors || filter->path_count,
+        .take = take_event,
+        .context = dump,
+    };
+
+    dump->reader = reader;
+    dump->recorded = POINTS_ALL;
+    dump->plain = !filter->has_calls && !filter_needs_whole_call(filter) && !window_is_set(&dump->selection->window);
+    dump->setup.decoder = dump->decoder = decoder_new(&options);
+    dump->setup.position = trace_reader_position(reader);
+    dump->output = dump->format->open(&dump->setup, error);
+    if (dump->output)
+        return 0;
+    decoder_free(dump->decoder);
+    return -1;
+}
+
+enum trace_step dump_run(struct dump *dump)
+{
+    struct sink *sink = dump->setup.sink;
+    enum trace_step step;
+
+    do
+        step = decoder_step(dump->decoder, dump->reader);
+    while (step == TRACE_RECORD && !sink->text.write_error);
+    if (step == TRACE_RECORDING)
+        dump->now = 0;
+    if (step == TRACE_DAMAGE && dump->format->damage)
+        dump->format->damage(dump->output, trace_reader_damage(dump->reader));
+    sink_flush(sink);
+    return sink->text.write_error ? TRACE_END : step;
+}
+
+int dump_close(struct dump *dump, struct error *error)
+{
+    int status = dump->format->close(dump->output, error);
+
+    sink_flush(dump->setup.sink);
+    decoder_free(dump->decoder);
+    return status;
+}
+
+void dump_describe_losses(struct buffer *out, const struct dump_losses *losses)
+{
+    const struct {
+        u64 count;
+        const char *what;
+    } parts[] = {
+        {losses->records, "records were lost"},
+        {losses->skipped, "events were skipped by the kernel"},
+        {losses->threads, "threads could not be followed"},
+        {losses->shed, "transfers had their data shed"},
+    };
+    size_t start = out->length;
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i].count)
+            buffer_format(out, "%s%llu %s", out->length > start ? ", " : "", parts[i].count, parts[i].what);
+}

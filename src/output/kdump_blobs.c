@@ -1,0 +1,268 @@
+/* The NAMI, GIO, ARGS, ENVS and STRU lines. */
+#include "abi/values.h"
+#include "base/escape.h"
+#include "decode/socket.h"
+#include "output/kdump.h"
+#include "output/syntax.h"
+
+#define INDENT "       "
+#define LINE_WIDTH 80
+#define ROW_BYTES 16
+
+void kdump_quoted(struct buffer *out, const char *bytes, size_t length)
+{
+    buffer_char(out, '"');
+    escape_c(out, bytes, length);
+    buffer_char(out, '"');
+}
+
+void kdump_strings(struct buffer *out, const char *bytes, size_t length)
+{
+    for (size_t at = 0, size; at < length; at += size + 1) {
+        size = strnlen(bytes + at, length - at);
+        if (at > 0)
+            buffer_text(out, ", ");
+        kdump_quoted(out, bytes + at, size);
+    }
+}
+
+static bool is_text(const u8 *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (bytes[i] >= 0x7f || (bytes[i] < ' ' && !(1U << bytes[i] & (1 | 1 << '\t' | 1 << '\n' | 1 << '\r'))))
+            return false;
+    return true;
+}
+
+/* A long line is folded with a backslash, so that no terminal wraps traced text to the margin. */
+static void print_text(struct kdump *kdump, const u8 *bytes, size_t length)
+{
+    struct buffer *out = kdump->out;
+    size_t column = strlen(INDENT "\"");
+
+    buffer_text(out, INDENT "\"");
+    for (size_t i = 0; i < length; i++) {
+        u8 byte = bytes[i];
+        size_t width = byte == '\t' ? 8 - column % 8 : byte < ' ' || byte == '\\' ? 2 : 1;
+
+        if (byte == '\n' || column + width > LINE_WIDTH - 2) {
+            buffer_text(out, byte == '\n' ? "\n" : "\\\n");
+            sink_flush_if_full(kdump->setup->sink);
+            buffer_text(out, INDENT);
+            column = strlen(INDENT);
+            width = byte == '\t' ? 1 : width;
+        }
+        if (byte == '\n')
+            continue;
+        if (byte == '\0' || byte == '\r' || byte == '\\')
+            buffer_char(out, '\\');
+        buffer_char(out, (char)(byte == '\0' ? '0' : byte == '\r' ? 'r' : byte));
+        column += width;
+    }
+    buffer_text(out, "\"\n");
+}
+
+static void print_row(struct buffer *out, const u8 *bytes, size_t count, size_t offset, bool with_text)
+{
+    buffer_text(out, INDENT "0x");
+    for (size_t digit = 0x1000; digit > 1 && offset < digit; digit >>= 4)
+        buffer_char(out, '0');
+    buffer_hex(out, offset);
+    char *to = buffer_reserve(out, LINE_WIDTH);
+    for (size_t i = 0; i < (with_text ? ROW_BYTES : count); i++) {
+        if (i % 2 == 0)
+            *to++ = ' ';
+        *to++ = (char)(i < count ? "0123456789abcdef"[bytes[i] >> 4] : ' ');
+        *to++ = (char)(i < count ? "0123456789abcdef"[bytes[i] & 15] : ' ');
+    }
+    if (with_text) {
+        to = mempcpy(to, "  |", 3);
+        for (size_t i = 0; i < count; i++)
+            *to++ = (char)(bytes[i] >= ' ' && bytes[i] < 0x7f ? bytes[i] : '.');
+        *to++ = '|';
+    }
+    *to++ = '\n';
+    out->length = to - out->data;
+}
+
+void kdump_data(struct kdump *kdump, const char *bytes, size_t length)
+{
+    const struct display *display = kdump->display;
+    const u8 *data = (const u8 *)bytes;
+
+    if (display->limited)
+        length = MINIMUM(length, display->limit);
+    if (length > 0 && display->hex == HEX_NEVER && is_text(data, length)) {
+        print_text(kdump, data, length);
+        return;
+    }
+    for (size_t at = 0; at < length; at += ROW_BYTES) {
+        print_row(kdump->out, data + at, MINIMUM(length - at, ROW_BYTES), at, display->hex != HEX_SOME);
+        sink_flush_if_full(kdump->setup->sink);
+    }
+}
+
+/* Why the rest of a blob is not in the trace; NULL if it is whole, or was only cut at the recorder's limit. */
+static const char *reason_of(const struct blob *blob)
+{
+    if (blob->broken)
+        return "lost";
+    return blob->state & BLOB_FAULT ? "unreadable" : blob->state & BLOB_SHED ? "shed" : NULL;
+}
+
+static void end_line(struct buffer *out, const struct blob *blob)
+{
+    if (!blob_is_whole(blob))
+        buffer_format(out, blob->length ? " (rest %s)" : "(%s)", reason_of(blob) ? reason_of(blob) : "cut");
+    buffer_char(out, '\n');
+}
+
+static void print_transfer(struct kdump *kdump, const struct event *event)
+{
+    const struct blob *blob = event->blob;
+    struct buffer *out = kdump->out;
+
+    kdump_begin(kdump, event, "GIO ");
+    buffer_text(out, "fd ");
+    buffer_signed(out, blob->fd);
+    if (blob->type == BLOB_DATA_READ)
+        buffer_text(out, " read ");
+    else
+        buffer_text(out, blob->state & BLOB_OFFERED ? " offered " : " wrote ");
+    buffer_unsigned(out, blob->full);
+    buffer_text(out, " bytes");
+    if (reason_of(blob))
+        buffer_format(out, " (%zu kept, rest %s)", blob->length, reason_of(blob));
+    else if (blob->length < blob->full)
+        buffer_format(out, " (%zu kept)", blob->length);
+    buffer_char(out, '\n');
+    kdump_data(kdump, blob->bytes, blob->length);
+}
+
+/* As BSD has it: the family, then the address as people write it. Returns false for a family without such a form. */
+static bool print_address(struct kdump *kdump, const struct blob *blob)
+{
+    struct buffer *out = kdump->out, text = {0};
+    int family = socket_family(blob->bytes, blob->length);
+
+    if (family != ABI_AF_UNIX && !socket_address_text(&text, blob->bytes, blob->length))
+        return false;
+    buffer_text(out, "struct sockaddr { ");
+    kdump_number(kdump, &type_address_family, blob->record.abi, family);
+    if (text.length) {
+        buffer_format(out, ", %s", buffer_string(&text));
+    } else if (blob->length > 2) {
+        const char *path = blob->bytes + 2;
+        size_t room = blob->length - 2;
+
+        buffer_text(out, *path ? ", " : ", @");
+        kdump_quoted(out, *path ? path : path + 1, *path ? strnlen(path, room) : room - 1);
+    }
+    buffer_text(out, " }");
+    buffer_free(&text);
+    return true;
+}
+
+static void print_type_name(struct buffer *out, const struct abi_type *type, const struct value *value)
+{
+    static const char *const titles[] = {
+        [BLOB_STRING] = "string",
+        [BLOB_CONTROL] = "struct cmsghdr[]",
+        [BLOB_SOCKADDR] = "struct sockaddr",
+        [BLOB_FD_PAIR] = "int[]",
+        [BLOB_WAIT_STATUS] = "wait status",
+        [BLOB_STAT] = "struct stat",
+        [BLOB_SIGSET] = "sigset_t",
+        [BLOB_SIGINFO] = "siginfo_t",
+        [BLOB_STACK] = "stack_t",
+        [BLOB_FD_SET] = "fd_set",
+        [BLOB_EPOLL_EVENT] = "struct epoll_event",
+        [BLOB_DIRENTS] = "struct dirent[]",
+        [BLOB_DIRENTS64] = "struct dirent64[]",
+        [BLOB_CPU_SET] = "cpu_set_t",
+        [BLOB_CAPABILITY_DATA] = "struct capability_data",
+        [BLOB_IFREQ] = "struct ifreq",
+        [BLOB_SEMID_DS] = "struct semid_ds",
+        [BLOB_OPTION_VALUE] = "option",
+    };
+    const char *title = type->blob < COUNT_OF(titles) ? titles[type->blob] : NULL;
+    const struct abi_type *element = type->kind == KIND_ARRAY && !title ? type->element : type;
+
+    if (!title && element->kind == KIND_STRUCTURE)
+        buffer_text(out, "struct ");
+    buffer_text(out, title ? title : element->name);
+    if (value->kind == VALUE_ARRAY && (element->kind == KIND_STRUCTURE || abi_type_is_number(element)))
+        buffer_text(out, "[]");
+}
+
+static void print_value(struct kdump *kdump, const struct event *event)
+{
+    const struct blob *blob = event->blob;
+    const struct display *display = kdump->display;
+    struct buffer *out = kdump->out;
+    struct value_maker maker = {&kdump->arena, STYLE_COMPLETE, event->call->abi, event->call};
+    struct syntax syntax = {out, maker.abi, ~0UL, .numeric = display->numeric, .names = display->names};
+    const struct abi_type *type;
+    struct value *value = value_of_blob(&maker, blob, &type);
+
+    if (type)
+        print_type_name(out, type, value);
+    else
+        buffer_format(out, "type %u", blob->type);
+    if (blob->length == 0 && !blob_is_whole(blob)) {
+        buffer_char(out, ' ');
+    } else if (value->kind == VALUE_TEXT) {
+        buffer_char(out, ' ');
+        syntax_value(&syntax, value);
+    } else {
+        value->flags &= ~VALUE_SPACED;
+        buffer_text(out, " { ");
+        if (value->kind == VALUE_STRUCTURE || value->kind == VALUE_ARRAY)
+            syntax_children(&syntax, value);
+        else
+            syntax_value(&syntax, value);
+        buffer_text(out, out->data[out->length - 1] == ' ' ? "}" : " }");
+    }
+    arena_reset(&kdump->arena);
+}
+
+static void print_structure(struct kdump *kdump, const struct event *event)
+{
+    const struct blob *blob = event->blob;
+
+    kdump_begin(kdump, event, "STRU");
+    if (blob->type == BLOB_PACKED_ARGS && call_has_arguments(event->call))
+        kdump_arguments(kdump, event->call->row, event->call->slots);
+    else if (blob->type != BLOB_SOCKADDR || !print_address(kdump, blob))
+        print_value(kdump, event);
+    end_line(kdump->out, blob);
+}
+
+void kdump_blob(struct kdump *kdump, const struct event *event)
+{
+    const struct blob *blob = event->blob;
+
+    switch (blob->type) {
+    case BLOB_DATA_READ:
+    case BLOB_DATA_WRITTEN:
+        print_transfer(kdump, event);
+        break;
+    case BLOB_PATH:
+        kdump_begin(kdump, event, "NAMI");
+        if (blob->length || blob_is_whole(blob))
+            kdump_quoted(kdump->out, blob->bytes, blob->length);
+        end_line(kdump->out, blob);
+        break;
+    case BLOB_ARGUMENTS:
+    case BLOB_ENVIRONMENT:
+        kdump_begin(kdump, event, blob->type == BLOB_ARGUMENTS ? "ARGS" : "ENVS");
+        kdump_strings(kdump->out, blob->bytes, blob->length);
+        end_line(kdump->out, blob);
+        break;
+    case BLOB_POINTERS:
+    case BLOB_SOCKLEN:
+        break;
+    default:
+        print_structure(kdump, event);
+    }
+}

@@ -1,0 +1,255 @@
+/* The lines of the records that are not part of a call. A new kind is a function and a row of `printers`. */
+#include "abi/values.h"
+#include "base/escape.h"
+#include "decode/value.h"
+#include "output/kdump.h"
+#include "output/words.h"
+
+static void print_signal_name(struct kdump *kdump, u64 number)
+{
+    if (kdump->display->numeric || !abi_signal_name(number))
+        buffer_format(kdump->out, "signal %llu", number);
+    else
+        buffer_text(kdump->out, abi_signal_name(number));
+}
+
+static void print_signal_origin(struct kdump *kdump, const struct record_signal *signal)
+{
+    struct buffer *out = kdump->out;
+    struct value_maker maker = {&kdump->arena, STYLE_COMPLETE, ABI_X86_64};
+    const struct value *info = value_of_siginfo(&maker, (const char *)signal->info, sizeof(signal->info));
+    const struct value *pid = value_find(info, "si_pid"), *uid = value_find(info, "si_uid");
+    const struct value *address = value_find(info, "si_addr");
+    s32 code = (s32)abi_type_load(&type_int, maker.abi, signal->info + 8);
+    const char *name = kdump->display->numeric ? NULL : abi_signal_code_name(signal->record.code, code);
+
+    if (name)
+        buffer_format(out, " code=%s", name);
+    else
+        buffer_format(out, " code=%d", code);
+    if (address)
+        buffer_format(out, " addr=0x%llx", address->number);
+    if (signal->sender || (pid && pid->number))
+        buffer_format(out, " from pid %u", signal->sender ? signal->sender : (u32)pid->number);
+    if (signal->sender && *signal->sender_comm) {
+        buffer_text(out, " (");
+        escape_c(out, signal->sender_comm, strlen(signal->sender_comm));
+        buffer_char(out, ')');
+    }
+    if (uid)
+        buffer_format(out, " uid %llu", uid->number);
+    arena_reset(&kdump->arena);
+}
+
+static void print_signal(struct kdump *kdump, const struct event *event)
+{
+    const struct record_signal *signal = (const struct record_signal *)event->record;
+
+    kdump_begin(kdump, event, "PSIG");
+    print_signal_name(kdump, signal->record.code);
+    if (signal->action == SIGNAL_CAUGHT)
+        buffer_format(kdump->out, " caught handler=0x%llx mask=0x%llx", signal->handler, signal->mask);
+    else
+        buffer_text(kdump->out, signal->action == SIGNAL_IGNORED ? " SIG_IGN" : " SIG_DFL");
+    print_signal_origin(kdump, signal);
+    buffer_char(kdump->out, '\n');
+}
+
+static void print_fork(struct kdump *kdump, const struct event *event)
+{
+    const struct record_fork *fork = (const struct record_fork *)event->record;
+
+    kdump_begin(kdump, event, "PROC");
+    if (fork->record.code & FORK_THREAD)
+        buffer_format(kdump->out, "thread %u\n", fork->child_tid);
+    else
+        buffer_format(kdump->out, "fork %u%s\n", fork->child_pid,
+                      fork->record.code & FORK_FOLLOWED ? "" : " (not traced)");
+}
+
+static const char *text_of(const struct event *event, size_t *length)
+{
+    return record_bytes(event->record, ((const struct record_text *)event->record)->start, length);
+}
+
+static void print_exec(struct kdump *kdump, const struct event *event)
+{
+    u64 old_tid = ((const struct record_text *)event->record)->number;
+    size_t length;
+    const char *name = text_of(event, &length);
+
+    kdump_begin(kdump, event, "PROC");
+    buffer_text(kdump->out, "exec ");
+    kdump_quoted(kdump->out, name, length);
+    if (old_tid && old_tid != event->record->tid)
+        buffer_format(kdump->out, " from thread %llu", old_tid);
+    buffer_char(kdump->out, '\n');
+}
+
+static void print_exit(struct kdump *kdump, const struct event *event)
+{
+    u32 status = ((const struct record_exit *)event->record)->status, code = event->record->code;
+
+    kdump_begin(kdump, event, "PROC");
+    if (code & EXIT_DETACHED) {
+        buffer_text(kdump->out, "detached");
+    } else if (!(code & EXIT_PROCESS)) {
+        buffer_format(kdump->out, "thread %u ended", event->record->tid);
+    } else if (status & 0x7f) {
+        buffer_text(kdump->out, "killed by ");
+        print_signal_name(kdump, status & 0x7f);
+        buffer_text(kdump->out, status & 0x80 ? " (core dumped)" : "");
+    } else {
+        buffer_format(kdump->out, "exit status %u", status >> 8 & 0xff);
+    }
+    buffer_char(kdump->out, '\n');
+}
+
+static void print_lost(struct kdump *kdump, const struct event *event)
+{
+    kdump_begin(kdump, event, "LOST");
+    loss_describe(kdump->out, (const struct record_lost *)event->record);
+    buffer_char(kdump->out, '\n');
+}
+
+static void print_switch(struct kdump *kdump, const struct event *event)
+{
+    kdump_begin(kdump, event, "CSW ");
+    buffer_text(kdump->out, event->record->code & SWITCH_RESUME ? "resume" : "stop");
+    buffer_text(kdump->out, event->record->code & SWITCH_PREEMPTED ? " user\n" : " kernel\n");
+}
+
+static void print_fault(struct kdump *kdump, const struct event *event)
+{
+    const struct record_fault *fault = (const struct record_fault *)event->record;
+    u32 code = fault->record.code;
+
+    kdump_begin(kdump, event, "PFLT");
+    buffer_format(kdump->out, "0x%llx", fault->address);
+    if (code & FAULT_ACCESS_KNOWN)
+        buffer_format(kdump->out, " %s %s",
+                      code & FAULT_EXECUTE ? "execute"
+                      : code & FAULT_WRITE ? "write"
+                                           : "read",
+                      code & FAULT_PROTECTION ? "protected" : "absent");
+    if (fault->instruction)
+        buffer_format(kdump->out, " pc=0x%llx", fault->instruction);
+    buffer_text(kdump->out, code & FAULT_IN_KERNEL ? " in kernel\n" : "\n");
+}
+
+static void print_user(struct kdump *kdump, const struct event *event)
+{
+    const char *wanted = kdump->display->label;
+    size_t length;
+    const char *label = text_of(event, &length);
+    size_t label_length = MINIMUM(((const struct record_text *)event->record)->number, length);
+
+    if (wanted) {
+        if (strlen(wanted) == label_length && memcmp(wanted, label, label_length) == 0)
+            buffer_add(kdump->out, label + label_length, length - label_length);
+        return;
+    }
+    kdump_begin(kdump, event, "USER");
+    escape_c(kdump->out, label, label_length);
+    buffer_format(kdump->out, ": %zu bytes%s\n", length - label_length,
+                  event->record->code & USER_FAULT ? " (rest unreadable)" : "");
+    kdump_data(kdump, label + label_length, length - label_length);
+}
+
+static void print_ring(struct kdump *kdump, const struct event *event)
+{
+    const struct record_ring *ring = (const struct record_ring *)event->record;
+    bool completes = ring->record.code == RING_COMPLETE;
+    struct buffer *out = kdump->out;
+
+    kdump_begin(kdump, event, "RING");
+    buffer_text(out, completes ? "complete " : "submit ");
+    if (ring->opcode != RING_OPCODE_UNKNOWN) {
+        kdump_number(kdump, &type_ring_opcode, 0, ring->opcode);
+        buffer_char(out, ' ');
+    }
+    if (!completes && ring->value >= 0)
+        buffer_format(out, "fd %d ", ring->value);
+    buffer_format(out, "ring=0x%x user_data=0x%llx", ring->ring, ring->user_data);
+    if (ring->flags) {
+        buffer_text(out, " flags=");
+        kdump_number(kdump, completes ? &type_ring_completion_flags : &type_ring_submission_flags, 0, ring->flags);
+    }
+    if (completes) {
+        buffer_text(out, " result ");
+        kdump_result(kdump, ring->value);
+    }
+    buffer_char(out, '\n');
+}
+
+static void print_stack(struct buffer *out, const char *frames, size_t length)
+{
+    for (size_t at = 0, size; at < length; at += size + 1) {
+        size = strnlen(frames + at, length - at);
+        buffer_text(out, "\n       ");
+        escape_c(out, frames + at, size);
+    }
+}
+
+static void print_fact_text(struct kdump *kdump, const struct record_text *fact, const char *text, size_t length)
+{
+    struct buffer *out = kdump->out;
+
+    switch (fact->record.code) {
+    case FACT_COMMAND_LINE:
+        buffer_char(out, ' ');
+        kdump_strings(out, text, length);
+        buffer_text(out, fact->number > length ? " (rest cut)" : "");
+        break;
+    case FACT_DESCRIPTOR:
+        buffer_format(out, " %d ", (s32)fact->number);
+        kdump_quoted(out, text, length);
+        buffer_char(out, ' ');
+        kdump_number(kdump, &type_open_flags, decoder_abi(kdump->setup->decoder), fact->number >> 32);
+        break;
+    case FACT_KERNEL_STACK:
+        print_stack(out, text, length);
+        break;
+    case FACT_THREAD_STATE:
+    case FACT_NOTICE:
+        buffer_char(out, ' ');
+        escape_c(out, text, length);
+        break;
+    case FACT_CGROUP:
+    case FACT_SOCKET:
+        buffer_format(out, " %llu", fact->number);
+        __attribute__((fallthrough));
+    default:
+        buffer_char(out, ' ');
+        kdump_quoted(out, text, length);
+    }
+}
+
+static void print_fact(struct kdump *kdump, const struct event *event)
+{
+    const char *name = fact_name(event->record->code);
+    size_t length;
+    const char *text = text_of(event, &length);
+
+    if (!name)
+        return;
+    kdump_begin(kdump, event, "FACT");
+    buffer_text(kdump->out, name);
+    print_fact_text(kdump, (const struct record_text *)event->record, text, length);
+    buffer_char(kdump->out, '\n');
+}
+
+static void (*const printers[])(struct kdump *kdump, const struct event *event) = {
+    [RECORD_SIGNAL] = print_signal, [RECORD_FORK] = print_fork, [RECORD_EXEC] = print_exec,
+    [RECORD_EXIT] = print_exit,     [RECORD_LOST] = print_lost, [RECORD_SWITCH] = print_switch,
+    [RECORD_FAULT] = print_fault,   [RECORD_USER] = print_user, [RECORD_RING] = print_ring,
+    [RECORD_FACT] = print_fact,
+};
+
+void kdump_record(struct kdump *kdump, const struct event *event)
+{
+    const struct record *record = event->record;
+
+    if (record->kind < COUNT_OF(printers) && printers[record->kind] && !(record->flags & RECORD_REPEATED))
+        printers[record->kind](kdump, event);
+}

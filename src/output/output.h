@@ -1,0 +1,57 @@
+/* What a format is: a consumer of the decoder's events that writes them out. output/formats.c lists them. */
+#pragma once
+
+#include "base/error.h"
+#include "decode/decoder.h"
+#include "output/display.h"
+
+/* Where text goes. Writing remembers the first failure in text.write_error. */
+struct sink {
+    struct buffer text;
+    int fd; /* negative to keep everything in `text` */
+};
+
+#define SINK_BATCH (64 * KIB)
+
+static inline void sink_flush(struct sink *sink)
+{
+    if (sink->fd >= 0 && sink->text.length)
+        buffer_flush(&sink->text, sink->fd);
+}
+
+/* Call it between lines. */
+static inline void sink_flush_if_full(struct sink *sink)
+{
+    if (UNLIKELY(sink->text.length >= SINK_BATCH))
+        sink_flush(sink);
+}
+
+struct output_setup {
+    struct sink *sink;
+    const char *path; /* of -o, for a format that opens its own files; else NULL */
+    const struct display *display;
+    const struct decoder *decoder;
+    const struct trace_position *position; /* kept current by the reader */
+};
+
+struct output_format {
+    const char *name;
+    bool whole_calls; /* it shows a call at its end, so it needs the blobs kept until then */
+    bool descriptors; /* it always needs descriptors followed */
+    bool own_files;   /* it writes to `path`, not to the sink */
+
+    /* `setup` outlives the result. Returns NULL on failure. */
+    void *(*open)(const struct output_setup *setup, struct error *error);
+    void (*take)(void *output, const struct event *event);
+
+    /* Part of the trace is missing here. May be NULL. */
+    void (*damage)(void *output, const char *sentence);
+
+    /* Writes what remains and frees the output. Returns -1 on a failure that the sink does not hold. */
+    int (*close)(void *output, struct error *error);
+};
+
+extern const struct output_format format_kdump, format_strace, format_json, format_json_calls;
+
+/* NULL, with the known names in the message, if there is no such format. */
+const struct output_format *output_format_find(const char *name, struct error *error);

@@ -1,0 +1,161 @@
+#include "output/syntax.h"
+
+#include <grp.h>
+#include <pwd.h>
+
+#include "base/escape.h"
+
+static bool is_plain(u8 byte)
+{
+    return (byte >= ' ' && byte < 0x7f) || (byte >= '\t' && byte <= '\r');
+}
+
+static char *put_octal(char *to, u8 byte, bool before_digit)
+{
+    *to++ = '\\';
+    if (before_digit || byte >= 0100)
+        *to++ = (char)('0' + (byte >> 6));
+    if (before_digit || byte >= 010)
+        *to++ = (char)('0' + (byte >> 3 & 7));
+    *to++ = (char)('0' + (byte & 7));
+    return to;
+}
+
+/* `also` is a byte to escape besides the usual ones. */
+static void print_escaped(struct buffer *out, const u8 *at, size_t length, bool hex, u8 also)
+{
+    char *to = buffer_reserve(out, 4 * length);
+
+    for (const u8 *end = at + length; at < end; at++) {
+        if (hex) {
+            *to++ = '\\';
+            *to++ = 'x';
+            *to++ = "0123456789abcdef"[*at >> 4];
+            *to++ = "0123456789abcdef"[*at & 15];
+        } else if (!is_plain(*at) || (also && (*at | 2) == also)) {
+            to = put_octal(to, *at, at + 1 < end && at[1] >= '0' && at[1] <= '7');
+        } else {
+            if (*at < ' ' || *at == '"' || *at == '\\')
+                *to++ = '\\';
+            *to++ = (char)(*at < ' ' ? "tnvfr"[*at - '\t'] : *at);
+        }
+    }
+    out->length = to - out->data;
+}
+
+static void print_text(const struct syntax *syntax, const struct value *value)
+{
+    const u8 *bytes = (const u8 *)value->bytes;
+    size_t length = value->flags & VALUE_WHOLE ? value->length : MINIMUM(value->length, syntax->limit);
+    bool hex = value->flags & VALUE_BINARY || syntax->hex == HEX_ALWAYS;
+
+    for (size_t i = 0; syntax->hex == HEX_SOME && !hex && i < length; i++)
+        hex = !is_plain(bytes[i]);
+    syntax_colour(syntax, COLOUR_TEXT);
+    buffer_char(syntax->out, '"');
+    if (length)
+        print_escaped(syntax->out, bytes, length, hex, 0);
+    buffer_char(syntax->out, '"');
+    syntax_colour(syntax, COLOUR_END);
+    if (length < value->length || value->flags & VALUE_CUT)
+        buffer_text(syntax->out, "...");
+}
+
+void syntax_file(const struct syntax *syntax, const struct file *file)
+{
+    struct buffer name = {0};
+
+    if (!syntax->descriptors || !file || file->kind == FILE_UNKNOWN)
+        return;
+    file_describe(&name, file, syntax->descriptors > 1);
+    syntax_colour(syntax, COLOUR_FILE);
+    buffer_char(syntax->out, '<');
+
+    /* '<' and '>' differ in one bit. A socket's arrow stays as it is. */
+    if (name.length)
+        print_escaped(syntax->out, (const u8 *)name.data, name.length, false, file->kind == FILE_SOCKET ? 0 : '>');
+    buffer_char(syntax->out, '>');
+    syntax_colour(syntax, COLOUR_END);
+    buffer_free(&name);
+}
+
+/* Appends what a number is called on this machine, if it is an id or a time. */
+static void print_local_name(struct buffer *out, const struct value *value)
+{
+    const struct passwd *user = value->type->kind == KIND_UID ? getpwuid((uid_t)value->number) : NULL;
+    const struct group *group = value->type->kind == KIND_GID ? getgrgid((gid_t)value->number) : NULL;
+
+    if (!user && !group && value->type->kind != KIND_TIME)
+        return;
+    buffer_char(out, '<');
+    if (user || group)
+        escape_message(out, user ? user->pw_name : group->gr_name);
+    else
+        value_print_date(out, (s64)value->number, 0);
+    buffer_char(out, '>');
+}
+
+static void print_number(const struct syntax *syntax, const struct value *value)
+{
+    const struct abi_type *type = value->type;
+
+    if (syntax->numeric && type->kind != KIND_UNSIGNED && type->kind != KIND_UID && type->kind != KIND_GID)
+        type = type->kind < KIND_UNSIGNED ? &type_s64 : type->kind == KIND_MODE ? &type_mode64 : &type_hex64;
+    value_print_number(syntax->out, type, syntax->abi, value->number);
+    if (value->file)
+        syntax_file(syntax, value->file);
+    if (syntax->names)
+        print_local_name(syntax->out, value);
+}
+
+void syntax_children(const struct syntax *syntax, const struct value *parent)
+{
+    bool is_array = parent->kind == VALUE_ARRAY;
+    size_t left = is_array && !syntax->whole_arrays && !(parent->flags & VALUE_WHOLE) ? syntax->limit : ~0UL;
+    const char *separator = parent->flags & VALUE_SPACED ? " " : ", ";
+    const struct value *child = parent->first;
+
+    for (; child && left > 0; child = child->next, left--) {
+        if (child != parent->first)
+            buffer_text(syntax->out, separator);
+        if (!is_array && !(child->flags & VALUE_BARE)) {
+            buffer_text(syntax->out, child->name);
+            buffer_char(syntax->out, '=');
+        }
+        syntax_value(syntax, child);
+    }
+    if (child || parent->flags & VALUE_CUT)
+        buffer_format(syntax->out, "%s...", child == parent->first ? "" : separator);
+}
+
+void syntax_value(const struct syntax *syntax, const struct value *value)
+{
+    struct buffer *out = syntax->out;
+
+    if (value->before)
+        buffer_text(out, value->before);
+    switch (value->kind) {
+    case VALUE_NUMBER:
+        print_number(syntax, value);
+        break;
+    case VALUE_WORD:
+        buffer_add(out, value->bytes, value->length);
+        break;
+    case VALUE_TEXT:
+        print_text(syntax, value);
+        break;
+    case VALUE_STRUCTURE:
+    case VALUE_ARRAY:
+        buffer_char(out, value->kind == VALUE_ARRAY ? '[' : '{');
+        syntax_children(syntax, value);
+        buffer_char(out, value->kind == VALUE_ARRAY ? ']' : '}');
+        break;
+    case VALUE_CHANGE:
+        syntax_value(syntax, value->first);
+        buffer_text(out, " => ");
+        syntax_value(syntax, value->last);
+        break;
+    }
+    if (value->after)
+        buffer_text(out, value->after);
+}
