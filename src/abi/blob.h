@@ -77,4 +77,6 @@ enum blob_type {
     BLOB_IO_EVENT = 71,
     BLOB_USER_DESC = 72,
     BLOB_OPTION_VALUE = 73,
+
+    BLOB_FRAMES = 74, /* the user stack at the call: a string for each frame, innermost first, each with its NUL */
 };

@@ -92,6 +92,13 @@ static struct value *make_pointee(const struct value_maker *maker, size_t positi
     if (argument->method == CAPTURE_IOCTL && maker->style != STYLE_COMPLETE)
         return NULL;
     struct value *before = make_side(maker, position, false), *after = make_side(maker, position, true);
+    if (after && !before && argument->when & AT_ENTRY && argument->type != &type_pollfd &&
+        argument->method != CAPTURE_IOCTL) {
+        /* What the call left there must not pass for what it was given. */
+        if (maker->style != STYLE_COMPLETE)
+            return NULL;
+        before = make_number(maker, &type_pointer, call_argument(maker->call, position));
+    }
     if (!before || !after)
         return before ? before : after ? after : make_empty(maker, argument);
     if (maker->style == STYLE_COMPLETE)

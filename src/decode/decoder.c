@@ -165,7 +165,8 @@ void decoder_abandon_call(struct decoder *decoder, struct thread_state *state, e
     if (state->assembling)
         finish_partial(decoder, state, true);
     if (thread->call.entered)
-        emit(decoder, (struct event){EVENT_UNFINISHED, &thread->call.entry.record, thread, &thread->call, NULL, cause});
+        emit(decoder, (struct event){EVENT_UNFINISHED, &thread->call.entry.record, thread, &thread->call, NULL, cause,
+                                     decoder->now});
     call_close(decoder, state);
 }
 
@@ -268,6 +269,7 @@ static void thread_break(struct decoder *decoder, struct thread_state *state)
 
 void decoder_feed(struct decoder *decoder, const struct record *record)
 {
+    decoder->now = MAXIMUM(decoder->now, record->time);
     if (UNLIKELY(record->kind == RECORD_EXEC))
         state_rename_thread(decoder, (const struct record_text *)record);
     struct thread_state *state = decoder->cache[record->tid % THREAD_CACHE_SIZE];

@@ -55,10 +55,11 @@ enum unfinished_cause {
 struct event {
     enum event_kind kind;
     const struct record *record;
-    struct thread *thread;   /* never NULL, nor is its process */
-    struct call *call;       /* NULL in EVENT_RECORD */
-    const struct blob *blob; /* in EVENT_BLOB */
-    enum unfinished_cause cause;
+    struct thread *thread;       /* never NULL, nor is its process */
+    struct call *call;           /* NULL in EVENT_RECORD */
+    const struct blob *blob;     /* in EVENT_BLOB */
+    enum unfinished_cause cause; /* in EVENT_UNFINISHED */
+    u64 now;                     /* the same: the latest time in the trace so far */
 };
 
 struct decoder_options {
@@ -90,6 +91,7 @@ enum trace_step decoder_step(struct decoder *decoder, struct trace_reader *reade
 
 /* The live threads, oldest first: the first for NULL, and NULL after the last. */
 struct thread *decoder_next_thread(const struct decoder *decoder, const struct thread *thread);
+size_t decoder_thread_count(const struct decoder *decoder);
 struct thread *decoder_thread(const struct decoder *decoder, u32 tid);
 struct process *decoder_process(const struct decoder *decoder, u32 pid);
 

@@ -144,7 +144,7 @@ static enum call_status status_of(const struct event *event)
     return event->cause == UNFINISHED_DETACHED ? STATUS_DETACHED : STATUS_UNAVAILABLE;
 }
 
-bool filter_passes(struct filter *filter, const struct event *event, u64 now)
+bool filter_passes(struct filter *filter, const struct event *event)
 {
     const struct call *call = event->call;
 
@@ -154,7 +154,7 @@ bool filter_passes(struct filter *filter, const struct event *event, u64 now)
         bool still_running =
             !call->returned && (event->cause == UNFINISHED_EXIT || event->cause == UNFINISHED_DETACHED);
         u64 start = call->entry.record.time;
-        u64 taken = still_running && now > start ? now - start : call_duration(call);
+        u64 taken = still_running && event->now > start ? event->now - start : call_duration(call);
 
         if (taken < filter->slower_than || call_classes(call) & CLASS_NO_RETURN)
             return false;

@@ -52,5 +52,5 @@ static inline bool filter_passes_name(const struct filter *filter, const struct 
 
 bool filter_passes_path(struct filter *filter, const struct thread *thread, const struct call *call);
 
-/* Judges an EVENT_RETURN or EVENT_UNFINISHED. A call with no result has taken until `now`. */
-bool filter_passes(struct filter *filter, const struct event *event, u64 now);
+/* Judges an EVENT_RETURN or EVENT_UNFINISHED. A call that was still running has taken until the event's `now`. */
+bool filter_passes(struct filter *filter, const struct event *event);

@@ -324,6 +324,11 @@ struct thread *decoder_next_thread(const struct decoder *decoder, const struct t
     return map_next(&decoder->threads, thread);
 }
 
+size_t decoder_thread_count(const struct decoder *decoder)
+{
+    return decoder->threads.count;
+}
+
 struct thread *decoder_thread(const struct decoder *decoder, u32 tid)
 {
     return map_find_number(&decoder->threads, tid);

@@ -41,8 +41,10 @@ struct display {
     /* strace's syntax. */
     enum display_ids ids;
     bool verbose, durations, colour;
-    bool quiet_exits;   /* -qq */
-    u8 descriptors;     /* 1 for -y, 2 for -yy */
-    u64 hidden_signals; /* bit 0 is signal 1 */
+    bool separate_files; /* -ff: the output_setup's path is the start of each thread's file name */
+    bool stacks;         /* -k: also the kernel stack of a call that was blocked at the attach */
+    bool quiet_exits;    /* -qq */
+    u8 descriptors;      /* 1 for -y, 2 for -yy */
+    u64 hidden_signals;  /* bit 0 is signal 1 */
     u64 dump_reads[DISPLAY_DUMP_LIMIT / 64], dump_writes[DISPLAY_DUMP_LIMIT / 64];
 };

@@ -35,10 +35,23 @@ static bool in_window(struct dump *dump, const struct record *record)
     return window_holds(&dump->selection->window, (s64)(record->time + dump->setup.position->wall_offset));
 }
 
+static void add_total(struct dump *dump, const struct record_total *total)
+{
+    const struct filter *filter = &dump->selection->filter;
+
+    if (!filter->has_calls || call_set_has_number(&filter->calls, total->record.abi, total->record.code))
+        summary_add_total(dump->summary, total);
+}
+
 static inline void pass_on(struct dump *dump, const struct event *event)
 {
-    if (passes_point(dump, event) && (dump->plain || in_window(dump, event->record)))
-        dump->format->take(dump->output, event);
+    if (!passes_point(dump, event) || (!dump->plain && !in_window(dump, event->record)))
+        return;
+    dump->format->take(dump->output, event);
+    if (dump->summary && event->kind == EVENT_RETURN)
+        summary_add_call(dump->summary, event->call);
+    else if (dump->summary && event->record->kind == RECORD_TOTAL)
+        add_total(dump, (const struct record_total *)event->record);
 }
 
 /* Gives a format that shows each record the ones of a call that could be judged only at its end. */
@@ -59,8 +72,7 @@ static void choose_call(struct dump *dump, const struct event *event)
     if (!filter_needs_whole_call(filter)) {
         if (filter_passes_name(filter, event->call))
             pass_on(dump, event);
-    } else if ((event->kind == EVENT_RETURN || event->kind == EVENT_UNFINISHED) &&
-               filter_passes(filter, event, dump->now)) {
+    } else if ((event->kind == EVENT_RETURN || event->kind == EVENT_UNFINISHED) && filter_passes(filter, event)) {
         if (!dump->format->whole_calls)
             replay_call(dump, event);
         pass_on(dump, event);
@@ -79,17 +91,65 @@ static bool is_always_shown(struct dump *dump, const struct record *record)
     return true;
 }
 
+static bool is_chosen(const struct selection *selection, const struct thread *thread)
+{
+    return !selection->id || selection->id == thread->pid || selection->id == thread->tid;
+}
+
+/* A call is not shown early if its outcome is to decide whether it is shown at all. */
+static void show_blocked(struct dump *dump, u64 now, u64 patience)
+{
+    struct selection *selection = dump->selection;
+
+    dump->attaching = false;
+    if (!dump->format->blocked || selection->filter.has_statuses || !(selection->points & POINT_CALLS))
+        return;
+    for (struct thread *thread = NULL; (thread = decoder_next_thread(dump->decoder, thread));) {
+        struct call *call = &thread->call;
+        const struct record *entry = &call->entry.record;
+        struct event event = {EVENT_UNFINISHED, entry, thread, call, NULL, UNFINISHED_DETACHED, now};
+
+        if (thread->in_call && call->entered && !call->returned && !call->mark &&
+            !(call_classes(call) & CLASS_NO_RETURN) &&
+            (entry->flags & RECORD_IN_PROGRESS || (now > entry->time && now - entry->time >= patience)) &&
+            is_chosen(selection, thread) && filter_passes(&selection->filter, &event) && in_window(dump, entry))
+            dump->format->blocked(dump->output, thread);
+    }
+}
+
+static void flush(struct dump *dump)
+{
+    if (dump->format->flush)
+        dump->format->flush(dump->output);
+    sink_flush(dump->setup.sink);
+}
+
+void dump_show_blocked(struct dump *dump, u64 now, u64 patience)
+{
+    show_blocked(dump, now, patience);
+    flush(dump);
+}
+
+/* What an attach found is shown before the first thing that happens after it. */
+static void follow_attach(struct dump *dump, const struct event *event)
+{
+    if (event->kind == EVENT_CALL && event->record->flags & RECORD_IN_PROGRESS)
+        dump->attaching = true;
+    else if (event->kind != EVENT_BLOB && event->record->kind != RECORD_FACT && event->record->kind != RECORD_TASK)
+        show_blocked(dump, dump->now, ~0ULL);
+}
+
 static void take_event(void *context, const struct event *event)
 {
     struct dump *dump = context;
-    const struct selection *selection = dump->selection;
-
     dump->now = MAXIMUM(dump->now, event->record->time);
+    if (UNLIKELY(dump->attaching || event->record->flags & RECORD_IN_PROGRESS))
+        follow_attach(dump, event);
     if (event->kind == EVENT_BLOB && event->blob->state & BLOB_SHED)
         dump->losses.shed++;
     if (event->kind == EVENT_RECORD && is_always_shown(dump, event->record))
         dump->format->take(dump->output, event);
-    else if (selection->id && selection->id != event->thread->pid && selection->id != event->thread->tid)
+    else if (!is_chosen(dump->selection, event->thread))
         return;
     else if (dump->plain || !event->call)
         pass_on(dump, event);
@@ -107,7 +167,7 @@ int dump_open(struct dump *dump, struct trace_reader *reader, struct error *erro
         .context = dump,
     };
 
-    dump->reader = reader;
+    dump->setup.reader = dump->reader = reader;
     dump->recorded = POINTS_ALL;
     dump->plain = !filter->has_calls && !filter_needs_whole_call(filter) && !window_is_set(&dump->selection->window);
     dump->setup.decoder = dump->decoder = decoder_new(&options);
@@ -130,8 +190,8 @@ enum trace_step dump_run(struct dump *dump)
     if (step == TRACE_RECORDING)
         dump->now = 0;
     if (step == TRACE_DAMAGE && dump->format->damage)
-        dump->format->damage(dump->output, trace_reader_damage(dump->reader));
-    sink_flush(sink);
+        dump->format->damage(dump->output, trace_reader_damage(dump->reader), dump->now);
+    flush(dump);
     return sink->text.write_error ? TRACE_END : step;
 }
 

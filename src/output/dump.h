@@ -4,6 +4,7 @@
 #include "decode/filter.h"
 #include "decode/window.h"
 #include "output/output.h"
+#include "output/summary.h"
 
 /* Loss and notices are shown whatever is chosen. */
 struct selection {
@@ -21,17 +22,19 @@ struct dump_losses {
 
 struct dump {
     /* The caller sets these, and `setup`'s sink, path and display. */
-    const struct output_format *format;
+    const struct output_format *format; /* format_nothing for a summary alone */
     struct selection *selection;
     struct output_setup setup;
+    struct summary *summary; /* counts the chosen calls; may be NULL */
 
     struct dump_losses losses;
     struct trace_reader *reader;
     struct decoder *decoder;
     void *output;
-    u64 now;      /* the latest time so far */
-    u32 recorded; /* the recording's points */
-    bool plain;   /* nothing is chosen but by point */
+    u64 now;        /* the latest time so far */
+    u32 recorded;   /* the recording's points */
+    bool attaching; /* calls that were in progress at an attach are still to be shown */
+    bool plain;     /* nothing is chosen but by point */
 };
 
 /* The reader stays the caller's. */
@@ -39,6 +42,12 @@ int dump_open(struct dump *dump, struct trace_reader *reader, struct error *erro
 
 /* Goes on until something other than a record comes, or the sink fails, which gives TRACE_END. The sink is flushed. */
 enum trace_step dump_run(struct dump *dump);
+
+/*
+ * Has the format show, once each, the chosen calls that began `patience` before `now` and have not returned, and
+ * flushes it. Call it when dump_run gives TRACE_IDLE, with the time up to which the trace is complete.
+ */
+void dump_show_blocked(struct dump *dump, u64 now, u64 patience);
 
 /* Finishes the output, and frees what dump_open made. */
 int dump_close(struct dump *dump, struct error *error);

@@ -1,7 +1,26 @@
 #include "output/output.h"
 
+static void *open_nothing(const struct output_setup *setup, struct error *error __attribute__((unused)))
+{
+    return setup->sink;
+}
+
+static void take_nothing(void *output __attribute__((unused)), const struct event *event __attribute__((unused)))
+{
+}
+
+static int close_nothing(void *output __attribute__((unused)), struct error *error __attribute__((unused)))
+{
+    return 0;
+}
+
+const struct output_format format_nothing = {.open = open_nothing, .take = take_nothing, .close = close_nothing};
+
 static const struct output_format *const formats[] = {
     &format_kdump,
+    &format_strace,
+    &format_json,
+    &format_json_calls,
 };
 
 const struct output_format *output_format_find(const char *name, struct error *error)

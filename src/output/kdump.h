@@ -26,6 +26,9 @@ void kdump_quoted(struct buffer *out, const char *bytes, size_t length);
 /* Appends strings that each end in NUL, in quotes and separated by commas. */
 void kdump_strings(struct buffer *out, const char *bytes, size_t length);
 
+/* Appends a newline and an indented line for each frame. */
+void kdump_frames(struct buffer *out, const char *frames, size_t length);
+
 /* A number as a CALL line has it. */
 void kdump_number(struct kdump *kdump, const struct abi_type *type, enum abi_id abi, u64 number);
 

@@ -26,6 +26,15 @@ void kdump_strings(struct buffer *out, const char *bytes, size_t length)
     }
 }
 
+void kdump_frames(struct buffer *out, const char *frames, size_t length)
+{
+    for (size_t at = 0, size; at < length; at += size + 1) {
+        size = strnlen(frames + at, length - at);
+        buffer_text(out, "\n" INDENT);
+        escape_c(out, frames + at, size);
+    }
+}
+
 static bool is_text(const u8 *bytes, size_t length)
 {
     for (size_t i = 0; i < length; i++)
@@ -257,6 +266,12 @@ void kdump_blob(struct kdump *kdump, const struct event *event)
     case BLOB_ENVIRONMENT:
         kdump_begin(kdump, event, blob->type == BLOB_ARGUMENTS ? "ARGS" : "ENVS");
         kdump_strings(kdump->out, blob->bytes, blob->length);
+        end_line(kdump->out, blob);
+        break;
+    case BLOB_FRAMES:
+        kdump_begin(kdump, event, "STCK");
+        buffer_text(kdump->out, "user");
+        kdump_frames(kdump->out, blob->bytes, blob->length);
         end_line(kdump->out, blob);
         break;
     case BLOB_POINTERS:

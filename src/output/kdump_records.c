@@ -47,7 +47,9 @@ static void print_signal(struct kdump *kdump, const struct event *event)
 
     kdump_begin(kdump, event, "PSIG");
     print_signal_name(kdump, signal->record.code);
-    if (signal->action == SIGNAL_CAUGHT)
+    if (signal->action == SIGNAL_CAUGHT && !signal->handler)
+        buffer_format(kdump->out, " caught mask=0x%llx", signal->mask);
+    else if (signal->action == SIGNAL_CAUGHT)
         buffer_format(kdump->out, " caught handler=0x%llx mask=0x%llx", signal->handler, signal->mask);
     else
         buffer_text(kdump->out, signal->action == SIGNAL_IGNORED ? " SIG_IGN" : " SIG_DFL");
@@ -127,11 +129,7 @@ static void print_fault(struct kdump *kdump, const struct event *event)
     kdump_begin(kdump, event, "PFLT");
     buffer_format(kdump->out, "0x%llx", fault->address);
     if (code & FAULT_ACCESS_KNOWN)
-        buffer_format(kdump->out, " %s %s",
-                      code & FAULT_EXECUTE ? "execute"
-                      : code & FAULT_WRITE ? "write"
-                                           : "read",
-                      code & FAULT_PROTECTION ? "protected" : "absent");
+        buffer_format(kdump->out, " %s %s", fault_access(code), code & FAULT_PROTECTION ? "protected" : "absent");
     if (fault->instruction)
         buffer_format(kdump->out, " pc=0x%llx", fault->instruction);
     buffer_text(kdump->out, code & FAULT_IN_KERNEL ? " in kernel\n" : "\n");
@@ -182,15 +180,6 @@ static void print_ring(struct kdump *kdump, const struct event *event)
     buffer_char(out, '\n');
 }
 
-static void print_stack(struct buffer *out, const char *frames, size_t length)
-{
-    for (size_t at = 0, size; at < length; at += size + 1) {
-        size = strnlen(frames + at, length - at);
-        buffer_text(out, "\n       ");
-        escape_c(out, frames + at, size);
-    }
-}
-
 static void print_fact_text(struct kdump *kdump, const struct record_text *fact, const char *text, size_t length)
 {
     struct buffer *out = kdump->out;
@@ -208,7 +197,7 @@ static void print_fact_text(struct kdump *kdump, const struct record_text *fact,
         kdump_number(kdump, &type_open_flags, decoder_abi(kdump->setup->decoder), fact->number >> 32);
         break;
     case FACT_KERNEL_STACK:
-        print_stack(out, text, length);
+        kdump_frames(out, text, length);
         break;
     case FACT_THREAD_STATE:
     case FACT_NOTICE:

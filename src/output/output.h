@@ -31,6 +31,7 @@ struct output_setup {
     const char *path; /* of -o, for a format that opens its own files; else NULL */
     const struct display *display;
     const struct decoder *decoder;
+    const struct trace_reader *reader;
     const struct trace_position *position; /* kept current by the reader */
 };
 
@@ -44,14 +45,16 @@ struct output_format {
     void *(*open)(const struct output_setup *setup, struct error *error);
     void (*take)(void *output, const struct event *event);
 
-    /* Part of the trace is missing here. May be NULL. */
-    void (*damage)(void *output, const char *sentence);
+    /* These may be NULL. Part of the trace is missing here; the thread is still in its call; reading may now wait. */
+    void (*damage)(void *output, const char *sentence, u64 now);
+    void (*blocked)(void *output, struct thread *thread);
+    void (*flush)(void *output);
 
     /* Writes what remains and frees the output. Returns -1 on a failure that the sink does not hold. */
     int (*close)(void *output, struct error *error);
 };
 
-extern const struct output_format format_kdump, format_strace, format_json, format_json_calls;
+extern const struct output_format format_kdump, format_strace, format_json, format_json_calls, format_nothing;
 
 /* NULL, with the known names in the message, if there is no such format. */
 const struct output_format *output_format_find(const char *name, struct error *error);

@@ -159,3 +159,17 @@ void syntax_value(const struct syntax *syntax, const struct value *value)
     if (value->after)
         buffer_text(out, value->after);
 }
+
+size_t syntax_arguments(const struct syntax *syntax, const struct value *first, const struct value *end)
+{
+    size_t count = 0;
+
+    for (const struct value *argument = first; argument != end; argument = argument->next, count++) {
+        if (argument->flags & VALUE_LABELLED)
+            buffer_format(syntax->out, "%s=", argument->name);
+        syntax_value(syntax, argument);
+        if (argument->next)
+            buffer_text(syntax->out, ", ");
+    }
+    return count;
+}

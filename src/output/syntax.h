@@ -21,6 +21,9 @@ void syntax_value(const struct syntax *syntax, const struct value *value);
 /* The children of a structure or array, without its brackets. */
 void syntax_children(const struct syntax *syntax, const struct value *parent);
 
+/* A call's arguments from `first` up to `end`, which may be NULL, with a comma before that. Returns how many. */
+size_t syntax_arguments(const struct syntax *syntax, const struct value *first, const struct value *end);
+
 /* Appends "<name>" for a file that is known, if descriptors are to be named. */
 void syntax_file(const struct syntax *syntax, const struct file *file);
 

@@ -22,3 +22,8 @@ const char *fact_name(u32 fact)
 
     return fact < COUNT_OF(names) ? names[fact] : NULL;
 }
+
+const char *fault_access(u32 code)
+{
+    return code & FAULT_EXECUTE ? "execute" : code & FAULT_WRITE ? "write" : "read";
+}

@@ -6,8 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "cmd/kdump/options.h"
 #include "cmd/message.h"
+
+/* With -l, a call that has not returned after this long is shown as unfinished. */
+#define PATIENCE SECOND
 
 /* The file is as private as the trace, and is never the trace itself. */
 static int open_output(const struct options *options)
@@ -66,6 +70,9 @@ int main(int argc, char *argv[])
             message("%s", trace_reader_damage(reader));
             status = STATUS_FAILURE;
         } else if (step == TRACE_IDLE && options.follow) {
+            u64 now = io_clock(CLOCK_REALTIME) - trace_reader_position(reader)->wall_offset;
+
+            dump_show_blocked(&dump, now, PATIENCE);
             warn_of_losses(&dump, &said);
         }
     }

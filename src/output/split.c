@@ -1,0 +1,75 @@
+#include "output/split.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+#define ID_LIMIT (4 * MIB) /* PID_MAX_LIMIT */
+
+struct split_file {
+    struct sink sink;
+    u32 tid;
+};
+
+struct sink *split_sink(struct split *split, u32 tid)
+{
+    struct split_file *file = map_obtain_number(&split->files, tid, sizeof(*file));
+
+    file->sink.fd = -1;
+    file->tid = tid;
+    return &file->sink;
+}
+
+static void file_write(struct split *split, struct split_file *file)
+{
+    u32 id = file->tid % ID_LIMIT;
+
+    if (file->sink.text.length == 0)
+        return;
+    if (!split->made)
+        split->made = memory_new(ID_LIMIT / 8);
+    char *path = memory_format("%s.%u", split->prefix, file->tid);
+    int fd = open(
+        path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | (split->made[id / 8] >> id % 8 & 1 ? O_APPEND : O_TRUNC),
+        0600);
+
+    split->made[id / 8] |= 1 << id % 8;
+    if ((fd < 0 || buffer_flush(&file->sink.text, fd) < 0) && !split->error.number) {
+        error_system(&split->error, "cannot write %s", path);
+        split->main->text.write_error = errno;
+    }
+    if (fd >= 0)
+        close(fd);
+    buffer_free(&file->sink.text);
+    free(path);
+}
+
+void split_flush(struct split *split)
+{
+    MAP_EACH(&split->files, struct split_file, file)
+        file_write(split, file);
+}
+
+void split_release(struct split *split, u32 tid)
+{
+    struct split_file *file = map_find_number(&split->files, tid);
+
+    if (!file)
+        return;
+    file_write(split, file);
+    map_remove(&split->files, file);
+}
+
+int split_finish(struct split *split, struct error *error)
+{
+    split_flush(split);
+    map_free(&split->files);
+    free(split->made);
+    if (!split->error.number)
+        return 0;
+    *error = split->error;
+    return -1;
+}
