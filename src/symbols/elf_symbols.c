@@ -1,0 +1,175 @@
+/* The symbols of an ELF file, and the separate debug file that may hold most of them. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "symbols/elf_file.h"
+#include "symbols/root.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define VERSION_HIDDEN 0x8000
+
+/* Appends the build id in hex, if the file has one. */
+static void add_build_id(struct buffer *out, const struct elf_file *file)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(elf_file_section(file, ".note.gnu.build-id", &header), NULL);
+    GElf_Nhdr note;
+    size_t name, body;
+
+    if (!data || !data->d_buf || !gelf_getnote(data, 0, &note, &name, &body) || note.n_type != NT_GNU_BUILD_ID)
+        return;
+    for (size_t i = 0; i < note.n_descsz && i < 64; i++)
+        buffer_format(out, "%02x", ((const u8 *)data->d_buf)[body + i]);
+}
+
+/* The CRC-32 that a debug link records. */
+static u32 checksum_of(int fd)
+{
+    u32 table[256], sum = ~0U;
+    u8 block[16 * KIB];
+    ssize_t length;
+
+    for (u32 i = 0; i < COUNT_OF(table); i++) {
+        table[i] = i;
+        for (int bit = 0; bit < 8; bit++)
+            table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
+    }
+    for (off_t at = 0; (length = pread(fd, block, sizeof(block), at)) > 0; at += length) {
+        for (ssize_t i = 0; i < length; i++)
+            sum = sum >> 8 ^ table[(u8)sum ^ block[i]];
+    }
+    return ~sum;
+}
+
+/* Takes the file at `path`, which it frees, if it is from the same build: a stale one would give wrong names. */
+static void try_debug_file(struct elf_file *file, char *path, const char *build_id, u32 checksum)
+{
+    const int roots[] = {file->root, ROOT_OWN};
+
+    for (size_t i = 0; i < COUNT_OF(roots) && !file->debug; i++) {
+        int fd = root_open(roots[i], path);
+        struct buffer id = {0};
+        struct error ignored;
+
+        if (fd < 0)
+            continue;
+        struct elf_file *debug = elf_file_new(fd, path, roots[i]);
+
+        debug->sought_debug = true;
+        if (elf_file_read(debug, &ignored) == 0) {
+            add_build_id(&id, debug);
+            if (*build_id ? strcmp(buffer_string(&id), build_id) == 0 : checksum_of(fd) == checksum)
+                file->debug = debug;
+        }
+        if (!file->debug)
+            elf_file_free(debug);
+        buffer_free(&id);
+    }
+    free(path);
+}
+
+static void follow_debug_link(struct elf_file *file, const char *build_id)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(elf_file_section(file, ".gnu_debuglink", &header), NULL);
+    int folder = file->name - file->path;
+    u32 checksum;
+
+    if (!data || !data->d_buf || data->d_size <= sizeof(checksum) ||
+        !memchr(data->d_buf, 0, data->d_size - sizeof(checksum)))
+        return;
+    const char *name = data->d_buf;
+
+    memcpy(&checksum, name + data->d_size - sizeof(checksum), sizeof(checksum));
+    if (strcmp(name, file->name) != 0)
+        try_debug_file(file, memory_format("%.*s%s", folder, file->path, name), build_id, checksum);
+    try_debug_file(file, memory_format("%.*s.debug/%s", folder, file->path, name), build_id, checksum);
+    try_debug_file(file, memory_format(DEBUG_FOLDER "%.*s%s", folder, file->path, name), build_id, checksum);
+}
+
+struct elf_file *elf_file_debug(struct elf_file *file)
+{
+    struct buffer text = {0};
+
+    if (file->sought_debug)
+        return file->debug;
+    file->sought_debug = true;
+    add_build_id(&text, file);
+    const char *id = buffer_string(&text);
+
+    if (text.length > 2)
+        try_debug_file(file, memory_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2), id, 0);
+    follow_debug_link(file, id);
+    buffer_free(&text);
+    return file->debug;
+}
+
+/* People know a function by its public name: exported, with the fewest underscores in front, current, and short. */
+static u32 rank_of(const GElf_Sym *symbol, const char *name, size_t length, bool is_old)
+{
+    return (symbol->st_size == 0) << 24 | (GELF_ST_BIND(symbol->st_info) == STB_LOCAL) << 23 |
+           MINIMUM(strspn(name, "_"), 7) << 20 | is_old << 19 | MINIMUM(length, 0xffff);
+}
+
+static void add_symbol(struct symbol_table *table, const GElf_Sym *entry, const char *name, bool is_old)
+{
+    int type = GELF_ST_TYPE(entry->st_info);
+    size_t length = strcspn(name, "@");
+
+    if (!length || entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS ||
+        (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_OBJECT))
+        return;
+    struct symbol *symbol = symbol_table_add(table, entry->st_value, entry->st_size, name, length);
+
+    symbol->kind = type == STT_FUNC ? SYMBOL_FUNCTION : type == STT_OBJECT ? SYMBOL_DATA : SYMBOL_RESOLVER;
+    symbol->rank = rank_of(entry, name, length, is_old || (name[length] && name[length + 1] != '@'));
+}
+
+static int add_symbols(struct symbol_table *table, const struct elf_file *file, struct error *error)
+{
+    GElf_Shdr header;
+    Elf_Data *versions = elf_getdata(elf_file_section(file, ".gnu.version", &header), NULL);
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, &header))
+            return elf_file_damaged(file, error, "its section headers cannot be read");
+        if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM)
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Sym entry;
+
+        if (!data)
+            return elf_file_damaged(file, error, "a symbol table cannot be read");
+        for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+            const char *name = elf_strptr(file->elf, header.sh_link, entry.st_name);
+            GElf_Versym version = 0;
+
+            if (!name)
+                return elf_file_damaged(file, error, "a symbol's name lies outside its string table");
+            if (header.sh_type == SHT_DYNSYM && versions && versions->d_buf)
+                gelf_getversym(versions, i, &version);
+            add_symbol(table, &entry, name, version & VERSION_HIDDEN);
+        }
+    }
+    return 0;
+}
+
+const struct symbol_table *elf_file_symbols(struct elf_file *file, struct error *error)
+{
+    GElf_Shdr header;
+
+    if (!file->has_symbols) {
+        const struct elf_file *debug = elf_file_section(file, ".symtab", &header) ? NULL : elf_file_debug(file);
+
+        if (add_symbols(&file->symbols, file, error) < 0 || (debug && add_symbols(&file->symbols, debug, error) < 0))
+            file->symbols_fault = memory_string(error->text);
+        symbol_table_sort(&file->symbols);
+        file->has_symbols = true;
+    }
+    if (!file->symbols_fault)
+        return &file->symbols;
+    error_set(error, "%s", file->symbols_fault);
+    return NULL;
+}

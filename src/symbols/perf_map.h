@@ -1,0 +1,18 @@
+/* The names that a JIT compiler gives its code in /tmp/perf-PID.map: lines of a start, a size (both hex) and a name. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "symbols/table.h"
+
+struct perf_map;
+
+/* Notes, while the process lives, who it is and its pid in its own namespace. `root` must outlive the result. */
+struct perf_map *perf_map_new(pid_t pid, int root);
+void perf_map_free(struct perf_map *map);
+
+/*
+ * The symbol that covers an address, valid until the next call; or NULL. The file is read again as it grows. It counts
+ * only if it belongs to the process's user or to root.
+ */
+const struct symbol *perf_map_at(struct perf_map *map, u64 address);
