@@ -1,0 +1,330 @@
+/*
+ * A return probe goes on each instruction that leaves the function. The other way, a uretprobe, replaces the return
+ * address on the stack, which kills a C++ program that throws through it and a Go program whose stack moves.
+ *
+ * A jump out of the function is a tail call, or else leads to a cold part of the same function. The part's name tells
+ * which; in a stripped file, so does whether the function still has a frame. Whether a conditional or indirect jump
+ * leaves is known only when it runs, so those carry a guard.
+ */
+#include "symbols/function.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "symbols/frame_rules.h"
+
+#define LARGEST_FUNCTION (4 * MIB)
+#define MOST_PARTS 16
+#define GO_PROLOGUE 10 /* instructions, at most, in the check for room on the stack */
+
+static const struct symbol *symbol_at(struct elf_file *file, u64 address)
+{
+    struct error ignored;
+    const struct symbol_table *table = elf_file_symbols(file, &ignored);
+
+    return table ? symbol_table_at(table, address) : NULL;
+}
+
+/* The function or part around an address. Its size is 0 if nothing tells. */
+static struct function_range range_at(struct elf_file *file, u64 address)
+{
+    const struct symbol *symbol = symbol_at(file, address);
+    struct function_range range;
+
+    if (symbol && symbol->size)
+        return (struct function_range){symbol->address, symbol->size};
+    if (elf_file_function_bounds(file, address, &range.address, &range.size))
+        return range;
+    return (struct function_range){address, 0};
+}
+
+static bool holds(struct function_range range, u64 address)
+{
+    return address - range.address < range.size;
+}
+
+/* Decodes as much of a range as it can. */
+static int sweep(struct elf_file *file, struct function_range range, struct instruction **instructions, size_t *count,
+                 struct error *error)
+{
+    const struct elf_segment *segment = elf_file_segment(file, range.address);
+    struct instruction instruction;
+
+    *instructions = NULL;
+    *count = 0;
+    if (instruction_prepare(file->is_64_bit ? file->machine : EM_NONE, error) < 0)
+        return -1;
+    if (range.size == 0 || range.size > LARGEST_FUNCTION)
+        return error_set(error, range.size ? "it is larger than 4 MB" : "nothing in the file gives its size");
+    u8 *bytes = memory_new(range.size);
+    struct instruction_reader reader = {file->machine, bytes, range.size, range.address};
+    bool is_code = segment && segment->is_code && elf_file_copy(file, range.address, bytes, range.size);
+
+    while (is_code && instruction_next(&reader, &instruction))
+        *ARRAY_APPEND(*instructions, *count) = instruction;
+    free(bytes);
+    if (!is_code)
+        return error_set(error, "it lies outside the file's code");
+    return reader.size ? error_set(error, "the bytes at offset 0x%llx are no instruction", range.size - reader.size)
+                       : 0;
+}
+
+static int compare_address(const void *key, const void *element)
+{
+    const struct instruction *instruction = element;
+    u64 address = *(const u64 *)key;
+
+    return address < instruction->address ? -1 : address >= instruction->address + instruction->size;
+}
+
+static const struct instruction *instruction_around(const struct instruction *instructions, size_t count, u64 address)
+{
+    return count ? bsearch(&address, instructions, count, sizeof(*instructions), compare_address) : NULL;
+}
+
+int function_decode(struct elf_file *file, struct function_range body, struct instruction **instructions, size_t *count,
+                    struct error *error)
+{
+    int result = sweep(file, body, instructions, count, error);
+
+    for (size_t i = 0; result == 0 && i < *count; i++) {
+        const struct instruction *jump = &(*instructions)[i];
+        const struct instruction *to =
+            jump->flow == FLOW_JUMP ? instruction_around(*instructions, *count, jump->target) : NULL;
+
+        if (to && jump->target - to->address > to->is_locked)
+            result = error_set(error, "the jump at offset 0x%llx lands inside an instruction, so it may hold data",
+                               jump->address - body.address);
+    }
+    if (result < 0) {
+        free(*instructions);
+        *instructions = NULL;
+        *count = 0;
+    }
+    return result;
+}
+
+static bool names_vdso_function(const struct elf_file *file, u64 address)
+{
+    char text[9];
+
+    return elf_file_copy(file, address, text, sizeof(text)) &&
+           (memcmp(text, "__vdso_", 7) == 0 || memcmp(text, "__kernel_", 9) == 0);
+}
+
+/* A resolver's choices are the functions whose addresses it takes. */
+static int find_choices(struct elf_file *file, struct function_range resolver, struct function_range **bodies,
+                        size_t *count, struct error *error)
+{
+    struct instruction *code;
+    size_t length;
+    int result = function_decode(file, resolver, &code, &length, error);
+
+    for (size_t i = 0; i < length; i++) {
+        const struct elf_segment *segment = code[i].reference ? elf_file_segment(file, code[i].reference) : NULL;
+        size_t known = 0;
+
+        if (segment && names_vdso_function(file, code[i].reference))
+            result = error_set(error, "it runs in the vDSO, which takes no probes");
+        if (!segment || !segment->is_code)
+            continue;
+        struct function_range choice = range_at(file, code[i].reference);
+
+        while (known < *count && (*bodies)[known].address != choice.address)
+            known++;
+        if (known == *count && choice.size && choice.address == code[i].reference)
+            *ARRAY_APPEND(*bodies, *count) = choice;
+    }
+    free(code);
+    return result == 0 && *count == 0 ? error_set(error, "it is an IFUNC whose choices cannot be found") : result;
+}
+
+int function_bodies(struct elf_file *file, const struct symbol *symbol, struct function_range **bodies, size_t *count,
+                    struct error *error)
+{
+    struct function_range range = {symbol->address, symbol->size};
+
+    *bodies = NULL;
+    *count = 0;
+    if (range.size == 0) {
+        struct function_range around = range_at(file, range.address);
+
+        range.size = around.address + around.size - range.address;
+    }
+    if (symbol->kind != SYMBOL_RESOLVER) {
+        *ARRAY_APPEND(*bodies, *count) = range;
+        return 0;
+    }
+    if (find_choices(file, range, bodies, count, error) == 0)
+        return 0;
+    free(*bodies);
+    *bodies = NULL;
+    *count = 0;
+    return -1;
+}
+
+/* C that cgo links in has no package in its name, and Go's assembly keeps the older convention. */
+bool function_is_go(struct elf_file *file, u64 address)
+{
+    const struct symbol *symbol = symbol_at(file, address);
+    GElf_Shdr header;
+
+    return symbol && strchr(symbol->name, '.') && !strstr(symbol->name, ".abi0") &&
+           elf_file_section(file, ".go.buildinfo", &header);
+}
+
+/* Whether the code from `at` grows the stack: a call, then a jump back to the function's start. */
+static bool restarts(const struct instruction *code, size_t count, const struct instruction *at)
+{
+    bool calls = false;
+
+    for (; at && at < code + count && (at->flow == FLOW_NEXT || at->flow == FLOW_CALL); at++)
+        calls |= at->flow == FLOW_CALL;
+    return calls && at < code + count && at->flow == FLOW_JUMP && at->target == code->address;
+}
+
+/* A Go function starts again after growing its stack, so a probe before the check would count that call twice. */
+static size_t skip_stack_check(const struct instruction *code, size_t count)
+{
+    size_t first = 0;
+
+    for (size_t i = 0; i + 1 < count && i < GO_PROLOGUE && code[i].flow != FLOW_CALL; i++) {
+        if (code[i].flow == FLOW_JUMP && restarts(code, count, instruction_around(code, count, code[i].target)))
+            first = i + 1;
+    }
+    return first;
+}
+
+static bool is_jumped_to(const struct instruction *code, size_t count, u64 address)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (code[i].flow == FLOW_JUMP && code[i].target == address)
+            return true;
+    }
+    return false;
+}
+
+/* Decodes the first instruction alone, which needs no size and is all that most entries need. */
+static int decode_first(struct elf_file *file, u64 address, struct instruction *first, struct error *error)
+{
+    const struct elf_segment *segment = elf_file_segment(file, address);
+    struct function_range range = {address, segment ? MINIMUM(16, segment->address + segment->size - address) : 1};
+    struct instruction *code;
+    size_t count;
+
+    sweep(file, range, &code, &count, error);
+    if (count)
+        *first = *code;
+    free(code);
+    return count ? 0 : -1;
+}
+
+int function_entry(struct elf_file *file, struct function_range body, u64 *address, struct error *error)
+{
+    bool is_go = function_is_go(file, body.address);
+    struct instruction first, *code;
+    size_t count;
+
+    *address = body.address;
+    if (decode_first(file, body.address, &first, error) < 0)
+        return -1;
+    if (first.takes_probe && !is_go)
+        return 0;
+    if (function_decode(file, body, &code, &count, error) < 0 || count == 0)
+        return -1;
+    size_t at = is_go ? skip_stack_check(code, count) : 0;
+
+    while (at + 1 < count && code[at].is_skippable && !is_jumped_to(code, count, code[at + 1].address))
+        at++;
+    first = code[at];
+    free(code);
+    *address = first.address;
+    return first.takes_probe ? 0 : error_set(error, "the kernel cannot step over its first instruction");
+}
+
+struct survey {
+    struct elf_file *file;
+    bool is_go;
+    struct function_range parts[MOST_PARTS];
+    size_t part_count;
+    struct function_exit *exits;
+    size_t count;
+};
+
+static bool jump_leaves(struct survey *survey, const struct instruction *jump)
+{
+    /* The entry probe fires again after a jump to the start, so that is a tail call of the function itself. */
+    if (jump->target == survey->parts[0].address)
+        return !survey->is_go;
+    for (size_t i = 0; i < survey->part_count; i++) {
+        if (holds(survey->parts[i], jump->target))
+            return false;
+    }
+    const struct symbol *symbol = symbol_at(survey->file, jump->target);
+
+    if (symbol ? !strstr(symbol->name, ".cold") : !frame_rules_has_frame(survey->file, jump->address))
+        return true;
+    /* A branch that the compiler knows is never taken may point anywhere. A real part goes on with the same frame. */
+    if (!symbol && !frame_rules_has_frame(survey->file, jump->target))
+        return false;
+    if (survey->part_count == MOST_PARTS)
+        return true;
+    survey->parts[survey->part_count++] = range_at(survey->file, jump->target);
+    return false;
+}
+
+static int survey_part(struct survey *survey, struct function_range part, struct error *error)
+{
+    struct instruction *code;
+    size_t count;
+    int result = function_decode(survey->file, part, &code, &count, error);
+
+    for (size_t i = 0; i < count && result == 0; i++) {
+        const struct instruction *at = &code[i];
+
+        if (!(at->flow == FLOW_RETURN || (at->flow == FLOW_JUMP && jump_leaves(survey, at)) ||
+              (at->flow == FLOW_INDIRECT && (survey->is_go || !frame_rules_has_frame(survey->file, at->address)))))
+            continue;
+        *ARRAY_APPEND(survey->exits, survey->count) = (struct function_exit){*at, part};
+        if (!at->takes_probe)
+            result =
+                error_set(error, "the kernel cannot step over its return at offset 0x%llx", at->address - part.address);
+    }
+    free(code);
+    return result;
+}
+
+int function_exits(struct elf_file *file, struct function_range body, struct function_exit **exits, size_t *count,
+                   struct error *error)
+{
+    struct survey survey = {file, function_is_go(file, body.address), {body}, 1};
+    int result = 0;
+
+    for (size_t i = 0; i < survey.part_count && result == 0; i++)
+        result = survey_part(&survey, survey.parts[i], error);
+    if (result < 0)
+        free(survey.exits);
+    *exits = result < 0 ? NULL : survey.exits;
+    *count = result < 0 ? 0 : survey.count;
+    return result;
+}
+
+int function_check_nop(struct elf_file *file, u64 address, struct error *error)
+{
+    struct function_range around = range_at(file, address);
+    struct instruction first, *code = NULL;
+    struct error ignored;
+    size_t count = 0;
+
+    if (decode_first(file, address, &first, error) < 0)
+        return -1;
+    /* The byte of a nop can also be part of a longer instruction. */
+    if (around.size)
+        sweep(file, around, &code, &count, &ignored);
+    const struct instruction *found = instruction_around(code, count, address);
+    bool is_inside = found && found->address != address;
+
+    free(code);
+    return first.is_nop && !is_inside ? 0 : elf_file_damaged(file, error, "a USDT note does not point at a nop");
+}

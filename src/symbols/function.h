@@ -1,0 +1,42 @@
+/*
+ * Where probes can go in a function. Addresses are the file's. A failure's message is a reason that reads well after
+ * "cannot probe NAME: ".
+ */
+#pragma once
+
+#include "symbols/elf_file.h"
+#include "symbols/instruction.h"
+
+struct function_range {
+    u64 address, size;
+};
+
+/* An instruction by which the function is left, if its guard holds. */
+struct function_exit {
+    struct instruction instruction;
+    struct function_range part; /* around it: an indirect jump leaves only if it goes outside this */
+};
+
+/*
+ * The code that a symbol stands for, as an array to free: one range, or for an IFUNC each that its resolver might
+ * choose. Only the chosen one ever runs.
+ */
+int function_bodies(struct elf_file *file, const struct symbol *symbol, struct function_range **bodies, size_t *count,
+                    struct error *error);
+
+/* Every instruction, as an array to free. Fails unless they fill the range and every jump within it lands on one. */
+int function_decode(struct elf_file *file, struct function_range body, struct instruction **instructions, size_t *count,
+                    struct error *error);
+
+/* The instruction that runs once in each call, with the arguments still in place. */
+int function_entry(struct elf_file *file, struct function_range body, u64 *address, struct error *error);
+
+/* The returns and tail calls, as an array to free, with those of the parts that the compiler moved out of line. */
+int function_exits(struct elf_file *file, struct function_range body, struct function_exit **exits, size_t *count,
+                   struct error *error);
+
+/* Fails unless a nop starts at the address, as one does at every USDT probe. */
+int function_check_nop(struct elf_file *file, u64 address, struct error *error);
+
+/* Whether the function at an address follows Go's calling convention. */
+bool function_is_go(struct elf_file *file, u64 address);
