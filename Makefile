@@ -23,6 +23,7 @@ ALL_LDFLAGS = -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
 # With --as-needed a command depends only on the libraries that it calls.
 LIBS = -lbpf -ldw -lelf -lzstd -lm
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -Wall -Wextra -Wno-unused-parameter \
+	-Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror) -DTARGET_$(MACHINE) -Isrc -idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null)
 
 SOURCES := $(sort $(shell find src -name '*.c' ! -name '*.bpf.c'))

@@ -10,8 +10,9 @@ LINT_SHELL = $(filter %.sh %.bash %.bats,$(LINT_FILES)) \
 LINT_MAN = $(filter man/%,$(LINT_FILES))
 # Kernel modules compile only inside a kernel's build system.
 LINT_COMPILED = $(filter-out tests/modules/%,$(filter %.c,$(LINT_FILES)))
+# The analyser assumes that no function in a system header frees anything, and some of libbpf's do.
 TIDY = clang-tidy --quiet --extra-arg=-fno-caret-diagnostics $< -- \
-	-Xclang -analyzer-config -Xclang max-nodes=15000
+	-Xclang -analyzer-config -Xclang max-nodes=15000 --no-system-header-prefix=bpf/
 
 .PHONY: lint lint-changed lint-text
 lint: lint-text $$(patsubst %,$(BUILD)/lint/%.passed,$$(LINT_COMPILED))

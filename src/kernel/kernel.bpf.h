@@ -33,7 +33,11 @@
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
+#define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
 #define TASK_NEW 0x800
+#define TASK_RTLOCK_WAIT 0x1000
+#define TASK_FROZEN 0x8000
 #define SIGNAL_GROUP_EXIT 0x4
 #define PID_NAMESPACE_DEPTH 33
 
@@ -126,9 +130,22 @@ struct linux_binprm {
     unsigned int per_clear;
     unsigned int interp_flags;
     unsigned long exec;
+    const char *filename;
+} KERNEL_TYPE;
+
+struct in6_addr {
+    u32 words[4];
+};
+
+struct sock_common {
+    u32 skc_daddr, skc_rcv_saddr;
+    u16 skc_dport, skc_family;
+    u8 skc_state;
+    struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 } KERNEL_TYPE;
 
 struct sock {
+    struct sock_common __sk_common;
     u16 sk_type;
     u16 sk_protocol;
 } KERNEL_TYPE;
@@ -150,11 +167,24 @@ struct files_struct {
     struct fdtable *fdt;
 } KERNEL_TYPE;
 
+struct cfs_rq {
+    int throttle_count;
+} KERNEL_TYPE;
+
+struct sched_entity {
+    struct cfs_rq *cfs_rq;
+} KERNEL_TYPE;
+
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state;
     unsigned int flags;
     struct mm_struct *mm;
+    int on_cpu, prio;
+    struct sched_entity se;
+    bool throttled;
+    unsigned int in_iowait : 1;
+    int exit_state;
     int exit_code;
     int pid, tgid;
     struct task_struct *real_parent, *group_leader;
@@ -172,6 +202,13 @@ struct task_struct {
     struct css_set *cgroups;
     int pagefault_disabled;
 } KERNEL_TYPE;
+
+/* The layout of bpf_perf_event_data, whose own header describes the build machine. */
+struct fault_event {
+    u64 registers[ARCH_USER_REGISTERS];
+    u64 period;
+    u64 address;
+};
 
 struct bpf_iter_meta {
     struct seq_file *seq;

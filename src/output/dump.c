@@ -43,9 +43,17 @@ static void add_total(struct dump *dump, const struct record_total *total)
         summary_add_total(dump->summary, total);
 }
 
+static bool passes_class(struct dump *dump, const struct record *record)
+{
+    u32 classes = dump->selection->classes;
+
+    return !classes || classes >> event_class_of(&dump->event_types, dump->reader, record) & 1;
+}
+
 static inline void pass_on(struct dump *dump, const struct event *event)
 {
-    if (!passes_point(dump, event) || (!dump->plain && !in_window(dump, event->record)))
+    if (!passes_point(dump, event) ||
+        (!dump->plain && !(in_window(dump, event->record) && passes_class(dump, event->record))))
         return;
     dump->format->take(dump->output, event);
     if (dump->summary && event->kind == EVENT_RETURN)
@@ -169,7 +177,9 @@ int dump_open(struct dump *dump, struct trace_reader *reader, struct error *erro
 
     dump->setup.reader = dump->reader = reader;
     dump->recorded = POINTS_ALL;
-    dump->plain = !filter->has_calls && !filter_needs_whole_call(filter) && !window_is_set(&dump->selection->window);
+    dump->plain = !filter->has_calls && !filter_needs_whole_call(filter) && !window_is_set(&dump->selection->window) &&
+                  !dump->selection->classes;
+    dump->setup.event_types = &dump->event_types;
     dump->setup.decoder = dump->decoder = decoder_new(&options);
     dump->setup.position = trace_reader_position(reader);
     dump->output = dump->format->open(&dump->setup, error);
@@ -187,8 +197,10 @@ enum trace_step dump_run(struct dump *dump)
     do
         step = decoder_step(dump->decoder, dump->reader);
     while (step == TRACE_RECORD && !sink->text.write_error);
-    if (step == TRACE_RECORDING)
+    if (step == TRACE_RECORDING) {
         dump->now = 0;
+        event_types_free(&dump->event_types);
+    }
     if (step == TRACE_DAMAGE && dump->format->damage)
         dump->format->damage(dump->output, trace_reader_damage(dump->reader), dump->now);
     flush(dump);
@@ -201,6 +213,7 @@ int dump_close(struct dump *dump, struct error *error)
 
     sink_flush(dump->setup.sink);
     decoder_free(dump->decoder);
+    event_types_free(&dump->event_types);
     return status;
 }
 

@@ -8,8 +8,9 @@
 
 /* Loss and notices are shown whatever is chosen. */
 struct selection {
-    u32 points; /* enum point */
-    u32 id;     /* of a process or thread; 0 for all */
+    u32 points;  /* enum point */
+    u32 classes; /* a bit for each enum event_class; 0 for all */
+    u32 id;      /* of a process or thread; 0 for all */
     struct filter filter;
     struct window window;
 };
@@ -30,6 +31,7 @@ struct dump {
     struct dump_losses losses;
     struct trace_reader *reader;
     struct decoder *decoder;
+    struct event_types event_types;
     void *output;
     u64 now;        /* the latest time so far */
     u32 recorded;   /* the recording's points */

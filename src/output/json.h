@@ -46,5 +46,8 @@ void json_value(struct buffer *out, enum abi_id abi, const struct value *value);
 /* Adds "result" and "errno". */
 void json_result(struct json *json, const struct abi_type *type, s64 result);
 
+/* Adds "class", "event" and "fields". */
+void json_add_event(struct json *json, const struct record *record);
+
 /* Writes a record that is not part of a call, if it is of a kind that has an object. */
 void json_record(struct json *json, const struct event *event);

@@ -193,7 +193,7 @@ static const struct {
     [RECORD_LOST] = {"lost", add_lost},       [RECORD_TOTAL] = {"total", add_total},
     [RECORD_SWITCH] = {"switch", add_switch}, [RECORD_FAULT] = {"fault", add_fault},
     [RECORD_USER] = {"user", add_user},       [RECORD_RING] = {"ring", add_ring},
-    [RECORD_FACT] = {"fact", add_fact},
+    [RECORD_FACT] = {"fact", add_fact},       [RECORD_EVENT] = {"event", json_add_event},
 };
 
 void json_record(struct json *json, const struct event *event)

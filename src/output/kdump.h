@@ -44,4 +44,5 @@ void kdump_arguments(struct kdump *kdump, const struct abi_call *row, const u64 
 void kdump_call(struct kdump *kdump, const struct event *event);
 void kdump_return(struct kdump *kdump, const struct event *event);
 void kdump_blob(struct kdump *kdump, const struct event *event);
+void kdump_event(struct kdump *kdump, const struct event *event);
 void kdump_record(struct kdump *kdump, const struct event *event);

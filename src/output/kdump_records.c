@@ -229,10 +229,10 @@ static void print_fact(struct kdump *kdump, const struct event *event)
 }
 
 static void (*const printers[])(struct kdump *kdump, const struct event *event) = {
-    [RECORD_SIGNAL] = print_signal, [RECORD_FORK] = print_fork, [RECORD_EXEC] = print_exec,
-    [RECORD_EXIT] = print_exit,     [RECORD_LOST] = print_lost, [RECORD_SWITCH] = print_switch,
-    [RECORD_FAULT] = print_fault,   [RECORD_USER] = print_user, [RECORD_RING] = print_ring,
-    [RECORD_FACT] = print_fact,
+    [RECORD_SIGNAL] = print_signal, [RECORD_FORK] = print_fork,   [RECORD_EXEC] = print_exec,
+    [RECORD_EXIT] = print_exit,     [RECORD_LOST] = print_lost,   [RECORD_SWITCH] = print_switch,
+    [RECORD_FAULT] = print_fault,   [RECORD_USER] = print_user,   [RECORD_RING] = print_ring,
+    [RECORD_FACT] = print_fact,     [RECORD_EVENT] = kdump_event,
 };
 
 void kdump_record(struct kdump *kdump, const struct event *event)

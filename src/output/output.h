@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "decode/decoder.h"
 #include "output/display.h"
+#include "trace/event.h"
 
 /* Where text goes. Writing remembers the first failure in text.write_error. */
 struct sink {
@@ -31,6 +32,7 @@ struct output_setup {
     const char *path; /* of -o, for a format that opens its own files; else NULL */
     const struct display *display;
     const struct decoder *decoder;
+    struct event_types *event_types; /* for event_types_find */
     const struct trace_reader *reader;
     const struct trace_position *position; /* kept current by the reader */
 };

@@ -227,6 +227,11 @@ void trace_writer_add_text(struct trace_writer *writer, const struct record *hea
     trace_writer_add(writer, &writer->scratch.text.record);
 }
 
+bool trace_writer_has_failed(const struct trace_writer *writer)
+{
+    return writer->failed;
+}
+
 int trace_writer_finish(struct trace_writer *writer, struct error *error)
 {
     if (!writer->begun) {

@@ -33,6 +33,8 @@ void trace_writer_add_text(struct trace_writer *writer, const struct record *hea
 /* Ends the current chunk, unless it is empty, and writes it. */
 void trace_writer_flush(struct trace_writer *writer);
 
+bool trace_writer_has_failed(const struct trace_writer *writer);
+
 /* Writes the closing chunk and frees the writer. Returns -1 if any write failed. */
 int trace_writer_finish(struct trace_writer *writer, struct error *error);
 

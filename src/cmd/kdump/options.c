@@ -23,6 +23,8 @@ static const char help[] =
     "                     u user data, p processes, r io_uring, e environment, w switches, f faults\n"
     "  -p, --pid id       only this process or thread\n"
     "  -u label           only this label's user data, bare\n"
+    "  --class list       only these classes: sched, proc, signal, irq, trap, syscall, mem, net, ipc, lock, timer,\n"
+    "                     oops, block, lkst\n"
     "  --calls list       only these calls: openat,%net or !futex or /^stat\n"
     "  --failed           only calls that failed\n"
     "  --slower-than d    only calls that took at least this long: 10ms\n"
@@ -42,6 +44,7 @@ static const char help[] =
 enum {
     OPTION_FORMAT = UCHAR_MAX + 1,
     OPTION_CALLS,
+    OPTION_CLASS,
     OPTION_FAILED,
     OPTION_SLOWER_THAN,
     OPTION_PATH,
@@ -59,6 +62,7 @@ static const struct option long_options[] = {
     {"json", no_argument, NULL, OPTION_JSON},
     {"pid", required_argument, NULL, 'p'},
     {"calls", required_argument, NULL, OPTION_CALLS},
+    {"class", required_argument, NULL, OPTION_CLASS},
     {"failed", no_argument, NULL, OPTION_FAILED},
     {"slower-than", required_argument, NULL, OPTION_SLOWER_THAN},
     {"path", required_argument, NULL, OPTION_PATH},
@@ -110,6 +114,8 @@ static int take_selection(struct selection *selection, int option, char *argv[],
         return 0;
     case OPTION_CALLS:
         return filter_set_calls(&selection->filter, optarg, error);
+    case OPTION_CLASS:
+        return event_classes_parse(optarg, &selection->classes, error);
     case OPTION_FAILED:
         return filter_set_statuses(&selection->filter, "failed", error);
     case OPTION_SLOWER_THAN:

@@ -16,6 +16,7 @@
 
 struct thread_info {
     unsigned long flags;
+    u32 cpu;
 } KERNEL_TYPE;
 
 struct pt_regs {

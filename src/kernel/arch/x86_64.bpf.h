@@ -21,6 +21,7 @@
 
 struct thread_info {
     u32 status;
+    u32 cpu;
 } KERNEL_TYPE;
 
 struct pt_regs {

@@ -77,13 +77,6 @@ int on_fault(const u64 *args)
     return fault_emit(args[0], arch_instruction((struct pt_regs *)args[1]), code);
 }
 
-/* The layout of bpf_perf_event_data, whose own header describes the build machine. */
-struct fault_event {
-    u64 registers[ARCH_USER_REGISTERS];
-    u64 period;
-    u64 address;
-};
-
 /* For the perf fault event elsewhere. */
 SEC("perf_event")
 int on_fault_event(struct fault_event *context)

@@ -1,0 +1,13 @@
+# The flight recorder's library and service.
+
+LIBS += -lkdumpfile
+
+SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc
+
+.PHONY: install-lkst
+install: install-lkst
+install-lkst:
+	install -d "$(DESTDIR)$(PREFIX)/lib/systemd/system"
+	sed 's|@SBIN@|$(PREFIX)/sbin|; s|@ETC@|$(SYSCONFDIR)|' etc/lkst.service.in \
+		>"$(DESTDIR)$(PREFIX)/lib/systemd/system/lkst.service"
+	test -e "$(DESTDIR)$(SYSCONFDIR)/lkst.conf" || install -D -m 644 etc/lkst.conf "$(DESTDIR)$(SYSCONFDIR)/lkst.conf"

@@ -1,0 +1,138 @@
+/* The subcommands that write trace files: snapshot, log and recover. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "cmd/lkst/commands.h"
+#include "flight/log.h"
+#include "flight/recover.h"
+#include "flight/settings.h"
+
+enum {
+    OPTION_LAST = UCHAR_MAX + 1,
+    OPTION_ROTATE,
+    OPTION_KEEP,
+    OPTION_DIR,
+    OPTION_ID,
+};
+
+static void insist_on_value(int result, const char *option, const struct error *error)
+{
+    if (result < 0)
+        message_usage(lkst_usage, "%s: %s", option, error->text);
+}
+
+static void insist_on_output(const char *command, const char *output)
+{
+    if (!output || !*output)
+        message_usage(lkst_usage, "%s needs -o", command);
+}
+
+static void warn_of_loss(const struct snapshot_summary *summary)
+{
+    if (summary->lost)
+        message("%llu events were lost; LOST lines stand where they were", summary->lost);
+}
+
+void command_snapshot(int argc, char *argv[])
+{
+    static const struct option options[] = {{"last", required_argument, NULL, OPTION_LAST}, {0}};
+    struct snapshot_summary summary;
+    const char *output = NULL;
+    struct flight flight;
+    struct error error;
+    u64 span = 0;
+
+    for (int option; (option = next_option(argc, argv, ":o:", options)) != -1;) {
+        if (option == 'o')
+            output = optarg;
+        else if (units_parse_duration(optarg, &span, &error) < 0 || (!span && error_set(&error, "it must be above 0")))
+            insist_on_value(-1, "--last", &error);
+    }
+    take_operands(argc, argv, 0, NULL);
+    insist_on_output(argv[0], output);
+    open_recorder(&flight);
+    signal(SIGXFSZ, SIG_IGN);
+    insist(snapshot_take(&flight, output, span, &summary, &error), &error);
+    warn_of_loss(&summary);
+}
+
+void command_log(int argc, char *argv[])
+{
+    static const struct option options[] = {
+        {"rotate", required_argument, NULL, OPTION_ROTATE}, {"keep", required_argument, NULL, OPTION_KEEP}, {0}};
+    struct log_options log = {.rotate = 64 * MIB, .keep = 16};
+    struct snapshot_summary summary;
+    struct flight flight;
+    struct error error;
+    sigset_t signals;
+
+    for (int option; (option = next_option(argc, argv, ":o:", options)) != -1;) {
+        if (option == 'o')
+            log.folder = optarg;
+        else if (option == OPTION_ROTATE)
+            insist_on_value(units_parse_size(optarg, &log.rotate, &error), "--rotate", &error);
+        else
+            insist_on_value(units_parse_number(optarg, 1, INT_MAX, &log.keep, &error), "--keep", &error);
+    }
+    take_operands(argc, argv, 0, NULL);
+    insist_on_output(argv[0], log.folder);
+    if (log.rotate < 16 * KIB)
+        message_usage(lkst_usage, "--rotate: a file needs at least 16k");
+    open_recorder(&flight);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGXFSZ, SIG_IGN);
+    insist(log_run(&flight, &log, &signals, &summary, &error), &error);
+    warn_of_loss(&summary);
+}
+
+static void report_recovery(const struct recovery *recovery, const char *folder)
+{
+    struct buffer span = {0};
+
+    units_print_duration(&span, recovery->summary.last_time - recovery->summary.first_time);
+    message("recovered %llu events, over %s", recovery->summary.events, buffer_string(&span));
+    buffer_free(&span);
+    warn_of_loss(&recovery->summary);
+    if (!recovery->authenticated)
+        message("unauthenticated: no id saved in %s vouches for these pages, so they may be stale or planted", folder);
+    if (!recovery->described)
+        message("the dump lacks the recorder's notes, so the kernel's symbols or description are missing");
+}
+
+void command_recover(int argc, char *argv[])
+{
+    static const struct option options[] = {
+        {"dir", required_argument, NULL, OPTION_DIR}, {"id", required_argument, NULL, OPTION_ID}, {0}};
+    const char *output = NULL, *folder = NULL;
+    struct recovery recovery;
+    struct ids ids = {0};
+    struct error error;
+
+    for (int option; (option = next_option(argc, argv, ":o:", options)) != -1;) {
+        if (option == 'o')
+            output = optarg;
+        else if (option == OPTION_DIR)
+            folder = optarg;
+        else if (!(ids.count = strlen(optarg) == ID_TEXT_SIZE - 1 && id_parse(optarg, &ids.list[0])))
+            message_usage(lkst_usage, "--id: '%s' is not 32 hexadecimal digits", optarg);
+    }
+    const char *dump = take_operands(argc, argv, 1, "a dump");
+    insist_on_output(argv[0], output);
+    bool chosen = ids.count;
+    /* Anyone may read a dump that they have, though only root can read this machine's ids. */
+    if (!chosen && ids_read(&ids, folder ? folder : SETTINGS_DEFAULT_FOLDER, &error) < 0 && folder)
+        message_fail("%s", error.text);
+    signal(SIGXFSZ, SIG_IGN);
+    int result = recover(dump, &ids, chosen, output, &recovery, &error);
+    if (result == 0)
+        report_recovery(&recovery, folder ? folder : SETTINGS_DEFAULT_FOLDER);
+    if (recovery.damage.text[0])
+        message("%s", recovery.damage.text);
+    insist(result, &error);
+    if (recovery.damage.text[0])
+        exit(STATUS_FAILURE);
+}

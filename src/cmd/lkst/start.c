@@ -1,0 +1,134 @@
+/* lkst start: the settings, and the daemon's place in the background. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "base/io.h"
+#include "cmd/lkst/commands.h"
+#include "flight/daemon.h"
+#include "flight/hooks.h"
+#include "flight/lifecycle.h"
+
+enum {
+    OPTION_FIRST = UCHAR_MAX + 1,
+    OPTION_FOREGROUND = OPTION_FIRST,
+    OPTION_CONFIG,
+};
+
+/* An option's number is its place here. From the third on they are settings. */
+static const struct option options[] = {
+    {"foreground", no_argument, NULL, OPTION_FOREGROUND},     {"config", required_argument, NULL, OPTION_CONFIG},
+    {"mask", required_argument, NULL, OPTION_FIRST + 2},      {"size", required_argument, NULL, OPTION_FIRST + 3},
+    {"cgroup", required_argument, NULL, OPTION_FIRST + 4},    {"dir", required_argument, NULL, OPTION_FIRST + 5},
+    {"on", required_argument, NULL, OPTION_FIRST + 6},        {"cooldown", required_argument, NULL, OPTION_FIRST + 7},
+    {"keep-size", required_argument, NULL, OPTION_FIRST + 8}, {0},
+};
+
+static void say_on_terminal(const char *text)
+{
+    message("%s", text);
+}
+
+static void say_in_log(const char *text)
+{
+    struct buffer line = {0};
+
+    escape_message(&line, text);
+    syslog(LOG_DAEMON | LOG_NOTICE, "%s", buffer_string(&line));
+    buffer_free(&line);
+}
+
+/* Returns in the child, with the pipe on which it says that it has started. The parent ends with the outcome. */
+static int leave_parent(void)
+{
+    int ends[2], status = 0;
+    char started;
+
+    close_range(STDERR_FILENO + 1, ~0U, 0);
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child < 0)
+        message_fail("cannot start the daemon: %s", strerror(errno));
+    close(ends[child != 0]); /* the other one's end */
+    if (child == 0)
+        return ends[1];
+    if (io_read_all(ends[0], &started, 1) == 1)
+        exit(0);
+    if (waitpid(child, &status, 0) == child && WIFSIGNALED(status))
+        message_fail("the daemon died as it started: %s", strsignal(WTERMSIG(status)));
+    exit(STATUS_FAILURE);
+}
+
+static void leave_terminal(int parent)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    setsid();
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    io_close(&null);
+    signal(SIGPIPE, SIG_IGN);
+    io_write_all(parent, "", 1);
+    io_close(&parent);
+}
+
+static void warn_of_dead_rules(const struct flight_control *control, u32 asked)
+{
+    for (u32 i = 0; i < MINIMUM(asked, control->rule_count); i++)
+        if (!hooks_can_fire(&control->rules[i]))
+            message("this kernel has no hook for %s, so that trigger cannot fire", control->rules[i].condition_text);
+}
+
+/* Whatever is opened must not land on a standard descriptor that the caller had closed. */
+static void occupy_standard_descriptors(void)
+{
+    int fd;
+
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    io_close(&fd);
+}
+
+void command_start(int argc, char *argv[])
+{
+    struct settings *settings = settings_new();
+    bool foreground = false;
+    struct flight flight;
+    struct error error;
+    sigset_t signals;
+
+    for (int option; (option = next_option(argc, argv, ":", options)) != -1;) {
+        const char *name = options[option - OPTION_FIRST].name;
+
+        if (option == OPTION_FOREGROUND)
+            foreground = true;
+        else if (option == OPTION_CONFIG)
+            insist(settings_read(settings, optarg, &error), &error);
+        else if (settings_apply(settings, name, optarg, &error) < 0)
+            message_usage(lkst_usage, "--%s: %s", name, error.text);
+    }
+    take_operands(argc, argv, 0, NULL);
+    occupy_standard_descriptors();
+
+    int parent = foreground ? -1 : leave_parent();
+    u32 asked = settings->control.rule_count;
+    daemon_signals(&signals);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    enum start_outcome outcome = lifecycle_start(&flight, settings, &error);
+    free(settings);
+    insist(outcome, &error);
+    if (outcome == START_ADOPTED)
+        message("already recording, but its daemon had died; a new one goes on with the old settings");
+    warn_of_dead_rules(flight.control, asked);
+    if (!foreground)
+        leave_terminal(parent);
+    void (*say)(const char *) = foreground ? say_on_terminal : say_in_log;
+    if (chdir("/") < 0 ? error_system(&error, "cannot leave the directory") : daemon_run(&flight, say, &error)) {
+        say(error.text);
+        exit(STATUS_FAILURE);
+    }
+}

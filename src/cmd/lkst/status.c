@@ -1,0 +1,184 @@
+/* lkst status. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "base/units.h"
+#include "cmd/lkst/commands.h"
+#include "flight/hooks.h"
+#include "flight/rule.h"
+#include "flight/snapshot.h"
+#include "output/json.h"
+
+struct status {
+    const struct flight_control *control;
+    const char *state;
+    pid_t daemon;
+    u64 size, span, events, missed;
+    bool held;
+};
+
+/* The span ends at the present, or where a freeze began. */
+static void measure(struct flight *flight, struct status *status)
+{
+    const struct flight_control *control = flight->control;
+    struct page_list list;
+    u64 end = clock_boot();
+
+    flight_refresh(flight);
+    *status = (struct status){
+        .control = control,
+        .state = control->stopped  ? "stopping"
+                 : control->frozen ? "frozen"
+                                   : "recording",
+        .daemon = flight_lock_holder(flight, LOCK_DAEMON),
+        .size = (u64)control->ring_count * control->ring_pages * FLIGHT_PAGE_SIZE,
+        .missed = control->misses_noted,
+        .held = snapshot_is_due(flight),
+    };
+    for (size_t i = 0; i < (size_t)control->ring_count * FLIGHT_LANES; i++)
+        status->events += flight->rings[i / FLIGHT_LANES].lanes[i % FLIGHT_LANES].events;
+    flight_list_pages(flight, &list);
+    end = control->frozen ? control->frozen : end;
+    u64 start = MAXIMUM(page_list_covered_from(&list), control->start_time);
+    status->span = end - MINIMUM(start, end);
+    free(list.references);
+}
+
+static void print_line(struct buffer *out, const char *label, const char *text)
+{
+    if (!*text)
+        return;
+    buffer_format(out, "%-14s ", label);
+    escape_message(out, text);
+    buffer_char(out, '\n');
+}
+
+static void print_rules(struct buffer *out, const struct flight_control *control)
+{
+    for (const struct rule *rule = control->rules; rule < control->rules + control->rule_count; rule++) {
+        struct buffer text = {0};
+
+        rule_print(&text, rule);
+        if (hooks_can_fire(rule))
+            buffer_format(&text, ", fired %llu, suppressed %llu", rule->fired, rule->suppressed);
+        else
+            buffer_text(&text, ", unavailable");
+        print_line(out, "trigger", buffer_string(&text));
+        buffer_free(&text);
+    }
+}
+
+static void print_text(struct buffer *out, const struct status *status)
+{
+    const struct flight_control *control = status->control;
+    struct buffer unavailable = {0};
+
+    buffer_format(out, "%-14s %s%s%s\n", "state", status->state, control->frozen ? " until lkst resume" : "",
+                  status->held ? "; a trigger's history is held until it is saved" : "");
+    if (status->daemon)
+        buffer_format(out, "%-14s %d\n", "daemon", status->daemon);
+    else
+        print_line(out, "daemon", "dead, so triggers only hold or freeze the rings; lkst start starts another");
+    print_line(out, "maskset", control->maskset.name);
+    catalog_list(&unavailable, control->available, 0);
+    print_line(out, "unavailable", buffer_string(&unavailable));
+    buffer_free(&unavailable);
+    print_line(out, "cgroup", control->cgroup);
+    buffer_format(out, "%-14s ", "rings");
+    units_print_size(out, status->size);
+    buffer_format(out, " for %u CPUs\n%-14s ", control->ring_count, "span");
+    units_print_duration(out, status->span);
+    buffer_format(out, " on all CPUs\n%-14s %llu recorded, %llu missed\n", "events", status->events, status->missed);
+    if (control->unwatched)
+        buffer_format(out, "%-14s %llu operations, for want of room\n", "not timed", control->unwatched);
+    print_rules(out, control);
+    print_line(out, "folder", control->folder);
+    print_line(out, "last snapshot", control->last_snapshot);
+    print_line(out, "last error", control->last_error);
+}
+
+static void add_text(struct json *json, const char *key, const char *text)
+{
+    if (*text)
+        json_bytes(json_key(json, key), text, strlen(text));
+    else
+        json_word(json_key(json, key), NULL);
+}
+
+static void add_events(struct json *json, const char *key, const u8 events[EVENT_LIMIT], u8 value)
+{
+    size_t count = 0;
+
+    buffer_char(json_key(json, key), '[');
+    for (size_t id = 0; id < EVENT_LIMIT; id++)
+        if (catalog_is_maskable(id) && events[id] == value)
+            buffer_format(json->out, "%s\"%s\"", count++ ? "," : "", catalog[id].name);
+    buffer_char(json->out, ']');
+}
+
+static void add_rules(struct json *json, const struct flight_control *control)
+{
+    buffer_char(json_key(json, "triggers"), '[');
+    for (const struct rule *rule = control->rules; rule < control->rules + control->rule_count; rule++) {
+        struct buffer text = {0};
+
+        rule_print(&text, rule);
+        buffer_text(json->out, rule == control->rules ? "{\"rule\":" : ",{\"rule\":");
+        json_bytes(json->out, text.data, text.length);
+        json_boolean(json_key(json, "available"), hooks_can_fire(rule));
+        json_unsigned(json_key(json, "fired"), rule->fired);
+        json_unsigned(json_key(json, "suppressed"), rule->suppressed);
+        buffer_char(json->out, '}');
+        buffer_free(&text);
+    }
+    buffer_char(json->out, ']');
+}
+
+static void print_json(struct buffer *out, const struct status *status)
+{
+    const struct flight_control *control = status->control;
+    struct json json = {.out = out};
+
+    buffer_format(out, "{\"state\":\"%s\"", status->state);
+    json_boolean(json_key(&json, "held"), status->held);
+    if (status->daemon)
+        json_signed(json_key(&json, "daemon"), status->daemon);
+    else
+        json_word(json_key(&json, "daemon"), NULL);
+    add_text(&json, "maskset", control->maskset.name);
+    add_events(&json, "events", control->maskset.events, 1);
+    add_events(&json, "unavailable", control->available, 0);
+    add_text(&json, "cgroup", control->cgroup);
+    json_unsigned(json_key(&json, "cpus"), control->ring_count);
+    json_unsigned(json_key(&json, "size"), status->size);
+    json_unsigned(json_key(&json, "span_ns"), status->span);
+    json_unsigned(json_key(&json, "recorded"), status->events);
+    json_unsigned(json_key(&json, "missed"), status->missed);
+    json_unsigned(json_key(&json, "not_timed"), control->unwatched);
+    add_rules(&json, control);
+    add_text(&json, "dir", control->folder);
+    add_text(&json, "last_snapshot", control->last_snapshot);
+    add_text(&json, "last_error", control->last_error);
+    buffer_text(out, "}\n");
+}
+
+void command_status(int argc, char *argv[])
+{
+    static const struct option options[] = {{"json", no_argument, NULL, UCHAR_MAX + 1}, {0}};
+    struct buffer out = {0};
+    struct flight flight;
+    struct status status;
+    struct error error;
+    bool json = false;
+
+    while (next_option(argc, argv, ":", options) != -1)
+        json = true;
+    take_operands(argc, argv, 0, NULL);
+    open_recorder(&flight);
+    insist(flight_map_pages(&flight, &error), &error);
+    measure(&flight, &status);
+    (json ? print_json : print_text)(&out, &status);
+    print_output(&out);
+}

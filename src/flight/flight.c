@@ -1,0 +1,265 @@
+#include "flight/flight.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/memory.h"
+#include "flight/hooks.h"
+#include "flight/rule.h"
+
+static const char *runtime_folder(void)
+{
+    const char *folder = secure_getenv("LKST_RUNTIME_DIR");
+
+    return folder && *folder ? folder : "/run/lkst";
+}
+
+const char *flight_pin(const char *format, ...)
+{
+    static char path[PATH_MAX];
+    int length = snprintf(path, sizeof(path), "%.3000s/bpf/", runtime_folder());
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(path + length, sizeof(path) - length, format, arguments);
+    va_end(arguments);
+    return path;
+}
+
+static int not_running(struct error *error)
+{
+    error_set(error, "not running; start it with: lkst start");
+    error->number = ENOENT;
+    return -1;
+}
+
+int flight_open_locks(struct flight *flight, bool create, struct error *error)
+{
+    const char *path = runtime_folder();
+    struct stat status;
+
+    *flight = (struct flight){.locks = -1, .command = -1};
+    if (geteuid() != 0)
+        return error_set(error, "only root can control the flight recorder");
+    if (create && mkdir(path, 0700) < 0 && errno != EEXIST)
+        return error_system(error, "cannot make %s", path);
+    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool private = folder >= 0 && fstat(folder, &status) == 0 && status.st_uid == 0 && !(status.st_mode & 022);
+    if (private)
+        flight->locks = openat(folder, "lock", O_RDWR | O_CLOEXEC | O_NOFOLLOW | (create ? O_CREAT : 0), 0600);
+    if (folder >= 0 && !private)
+        error_set(error, "%s must belong to root, and be writable by nobody else", path);
+    else if (flight->locks < 0 && errno == ENOENT)
+        not_running(error);
+    else if (flight->locks < 0)
+        error_system(error, "cannot use %s", path);
+    io_close(&folder);
+    return flight->locks < 0 ? -1 : 0;
+}
+
+void flight_lock(const struct flight *flight, enum flight_lock lock, short type)
+{
+    TEMP_FAILURE_RETRY(fcntl(flight->locks, F_SETLKW, &(struct flock){.l_type = type, .l_start = lock, .l_len = 1}));
+}
+
+pid_t flight_lock_holder(const struct flight *flight, enum flight_lock lock)
+{
+    struct flock query = {.l_type = F_WRLCK, .l_start = lock, .l_len = 1};
+
+    if (fcntl(flight->locks, F_GETLK, &query) < 0 || query.l_type == F_UNLCK)
+        return 0;
+    return query.l_pid > 0 ? query.l_pid : -1;
+}
+
+static void *map_pin(const char *name, size_t size, struct error *error)
+{
+    int fd = bpf_obj_get(flight_pin("%s", name));
+    void *memory = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    if (memory == MAP_FAILED)
+        error_system(error, "cannot map %s", flight_pin("%s", name));
+    io_close(&fd);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+int flight_find(struct flight *flight, struct error *error)
+{
+    u32 *version = map_pin("control", sizeof(*version), error);
+
+    if (!version)
+        return error->number == ENOENT ? not_running(error) : -1;
+    bool same = *version == FLIGHT_CONTROL_VERSION;
+    munmap(version, sizeof(*version));
+    if (!same) {
+        error_set(error, "another version of lkst started this recorder; stop it and start it again");
+        error->number = EPROTO;
+        return -1;
+    }
+    flight->control = map_pin("control", sizeof(*flight->control), error);
+    if (flight->control)
+        flight->rings = map_pin("rings", flight->control->ring_count * sizeof(*flight->rings), error);
+    if (!flight->rings)
+        return -1;
+    flight->command = bpf_obj_get(flight_pin("command"));
+    return flight->command < 0 ? error_system(error, "cannot open %s", flight_pin("command")) : 0;
+}
+
+int flight_open(struct flight *flight, struct error *error)
+{
+    if (flight_open_locks(flight, false, error) < 0)
+        return -1;
+    flight_lock(flight, LOCK_USE, F_RDLCK);
+    return flight_find(flight, error);
+}
+
+size_t flight_page_count(const struct flight_control *control)
+{
+    return control->note_pages + (size_t)control->ring_count * control->ring_pages;
+}
+
+void flight_close(struct flight *flight)
+{
+    if (flight->pages)
+        munmap(flight->pages, flight_page_count(flight->control) * FLIGHT_PAGE_SIZE);
+    if (flight->rings)
+        munmap(flight->rings, flight->control->ring_count * sizeof(*flight->rings));
+    if (flight->control)
+        munmap(flight->control, sizeof(*flight->control));
+    io_close(&flight->command);
+    io_close(&flight->locks);
+    *flight = (struct flight){.locks = -1, .command = -1};
+}
+
+int flight_map_pages(struct flight *flight, struct error *error)
+{
+    if (!flight->pages)
+        flight->pages = map_pin("pages", flight_page_count(flight->control) * FLIGHT_PAGE_SIZE, error);
+    return flight->pages ? 0 : -1;
+}
+
+/* Copies the header, and with `data` the records. Returns false if the page was reopened meanwhile. */
+static bool read_page(const struct flight_page *page, struct flight_page_header *header, void *data)
+{
+    u64 serial = __atomic_load_n(&page->header.serial, __ATOMIC_ACQUIRE);
+
+    *header = (struct flight_page_header){
+        .serial = serial,
+        .events_before = page->header.events_before,
+        .time_before = page->header.time_before,
+        .ring = page->header.ring,
+        .lane = page->header.lane,
+        .used = __atomic_load_n(&page->header.used, __ATOMIC_ACQUIRE),
+    };
+    if (!page_is_plausible(header))
+        return false;
+    if (data)
+        memcpy(data, page->data, header->used - sizeof(*header));
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return __atomic_load_n(&page->header.serial, __ATOMIC_RELAXED) == serial;
+}
+
+/* A page opened during the walk is left for the next, or one opened just before it could be missed. */
+void flight_list_pages(const struct flight *flight, struct page_list *list)
+{
+    const struct flight_control *control = flight->control;
+
+    *list =
+        (struct page_list){.references = memory_resize(NULL, flight_page_count(control), sizeof(*list->references))};
+    for (size_t ring = 0, slot = control->note_pages; ring < control->ring_count; ring++) {
+        u64 newest = __atomic_load_n(&flight->rings[ring].serial, __ATOMIC_ACQUIRE);
+
+        for (size_t end = slot + control->ring_pages; slot < end; slot++) {
+            struct page_reference *reference = &list->references[list->count];
+
+            reference->place = slot;
+            list->count +=
+                read_page(&flight->pages[slot], &reference->header, NULL) && reference->header.serial <= newest;
+        }
+    }
+    page_list_sort(list);
+}
+
+bool flight_fetch_page(void *flight, const struct page_reference *reference, struct flight_page *page)
+{
+    return read_page(&((struct flight *)flight)->pages[reference->place], &page->header, page->data) &&
+           page->header.serial == reference->header.serial;
+}
+
+void flight_refresh_symbols(struct flight *flight)
+{
+    struct buffer table = {0}, frame = {0};
+    u64 digest = symbol_note_digest();
+
+    if (digest == flight->control->modules_digest || flight_map_pages(flight, &(struct error){0}) < 0)
+        return;
+    symbol_note_make(&table);
+    note_compress(&frame, &table);
+    flight_lock(flight, LOCK_CHANGE, F_WRLCK);
+    /* If they have outgrown their pages, the old ones still name the kernel itself. */
+    note_store(flight->pages, flight->control->note_pages, flight->control->id, NOTE_SYMBOLS, &frame);
+    flight->control->modules_digest = digest;
+    flight_lock(flight, LOCK_CHANGE, F_UNLCK);
+    buffer_free(&table);
+    buffer_free(&frame);
+}
+
+void flight_read_notes(struct flight *flight, struct notes *notes)
+{
+    *notes = (struct notes){0};
+    flight_refresh_symbols(flight);
+    flight_lock(flight, LOCK_CHANGE, F_RDLCK);
+    for (size_t slot = 0; slot < flight->control->note_pages; slot++)
+        notes_add_page(notes, &flight->pages[slot]);
+    flight_lock(flight, LOCK_CHANGE, F_UNLCK);
+    notes_expand(notes);
+}
+
+void flight_refresh(struct flight *flight)
+{
+    struct flight_control *control = flight->control;
+    u64 noted = __atomic_load_n(&control->misses_noted, __ATOMIC_ACQUIRE), misses = hooks_misses();
+
+    control->wall_offset = clock_wall_offset();
+    for (size_t ring = 0; ring < control->ring_count; ring++)
+        misses += flight->rings[ring].missed;
+    if (misses > noted && __sync_bool_compare_and_swap(&control->misses_noted, noted, misses))
+        flight_command(flight, COMMAND_LOST, misses - noted, 0, &(struct error){0});
+}
+
+int flight_command(const struct flight *flight, enum flight_command command, u64 first, u64 second, struct error *error)
+{
+    u64 arguments[] = {command, first, second};
+    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+
+    return bpf_prog_test_run_opts(flight->command, &options) < 0 ? error_system(error, "cannot reach the recorder") : 0;
+}
+
+int flight_mark(struct flight *flight, const char *text, struct error *error)
+{
+    char copy[FLIGHT_TEXT_SIZE]; /* just written, so the program will find it in memory */
+    u64 rules = 0;
+
+    if (snprintf(copy, sizeof(copy), "%s", text) >= (int)sizeof(copy))
+        return error_set(error, "a mark has at most %zu bytes", sizeof(copy) - 1);
+    for (u32 i = 0; i < flight->control->rule_count; i++)
+        rules |= (u64)rule_matches_mark(&flight->control->rules[i], text) << i;
+    return flight_command(flight, COMMAND_MARK, (size_t)copy, rules, error);
+}
+
+int flight_resume(struct flight *flight, struct error *error)
+{
+    if (!flight->control->frozen)
+        return 0;
+    int result = flight_command(flight, COMMAND_RESUME, 0, 0, error);
+    flight->control->frozen = 0;
+    return result;
+}

@@ -1,0 +1,70 @@
+/*
+ * A running flight recorder. Its maps, programs and links are pinned in a bpffs of its own, under a runtime folder that
+ * only root can enter: /run/lkst, or LKST_RUNTIME_DIR. Locks on one file there tell who is using it.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "flight/control.h"
+#include "flight/merge.h"
+
+/* The bytes of the lock file. */
+enum flight_lock {
+    LOCK_CHANGE, /* held alone while hooks or notes change */
+    LOCK_USE,    /* shared by all who read the rings, so that a stop can wait for them */
+    LOCK_DAEMON,
+};
+
+struct flight {
+    int locks;
+    int command; /* the program */
+    struct flight_control *control;
+    struct flight_ring *rings;
+    struct flight_page *pages; /* after flight_map_pages */
+};
+
+/* The path of a pin, or with "" that of their folder. It is valid until the next call. */
+const char *flight_pin(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Checks the privilege and opens the lock file, making it if `create`. On failure error->number is ENOENT if it is
+ * missing. */
+int flight_open_locks(struct flight *flight, bool create, struct error *error);
+
+/* Waits for a lock or, with F_UNLCK, drops it. A process's locks are its own: a child inherits none. */
+void flight_lock(const struct flight *flight, enum flight_lock lock, short type);
+
+/* The pid of another process that holds the lock, -1 if that is in another pid namespace, or 0. */
+pid_t flight_lock_holder(const struct flight *flight, enum flight_lock lock);
+
+/* Finds the recorder, given the locks. error->number is ENOENT if there is none, and EPROTO if it is another version's.
+ */
+int flight_find(struct flight *flight, struct error *error);
+
+/* flight_open_locks and flight_find, as a user of the rings. */
+int flight_open(struct flight *flight, struct error *error);
+void flight_close(struct flight *flight);
+
+size_t flight_page_count(const struct flight_control *control);
+int flight_map_pages(struct flight *flight, struct error *error);
+
+/* Lists the pages of the rings, sorted; `place` is the slot. The caller frees the references. */
+void flight_list_pages(const struct flight *flight, struct page_list *list);
+
+/* A page_fetcher for the live rings. The copy lacks the magic and the id, so no crash dump can take it for a page. */
+bool flight_fetch_page(void *flight, const struct page_reference *reference, struct flight_page *page);
+
+/* Reads the notes, after bringing the symbols up to date. The pages must be mapped. */
+void flight_read_notes(struct flight *flight, struct notes *notes);
+
+/* Rereads the kernel's symbols if modules have come or gone. */
+void flight_refresh_symbols(struct flight *flight);
+
+/* Brings the wall clock up to date, and tells the rings of events that were missed since the last call. */
+void flight_refresh(struct flight *flight);
+
+int flight_command(const struct flight *flight, enum flight_command command, u64 first, u64 second,
+                   struct error *error);
+int flight_mark(struct flight *flight, const char *text, struct error *error);
+int flight_resume(struct flight *flight, struct error *error);

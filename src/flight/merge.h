@@ -1,0 +1,46 @@
+/*
+ * Reads the pages of all lanes as one run of records in order of time, holding one page of each lane. The pages may be
+ * a copy, a crash dump, or the live rings: each run goes on where the last one ended.
+ */
+#pragma once
+
+#include "flight/convert.h"
+
+/* A page that was seen, and where to get it. */
+struct page_reference {
+    struct flight_page_header header;
+    u64 place;
+};
+
+struct page_list {
+    struct page_reference *references;
+    size_t count;
+};
+
+/* Copies the page, and returns whether it is still the one that was seen. */
+typedef bool page_fetcher(void *context, const struct page_reference *reference, struct flight_page *page);
+
+struct merge {
+    struct map lanes; /* by ring and lane */
+    page_fetcher *fetch;
+    void *context;
+    u64 since; /* events before this time are left out */
+    /* If set, called between records, where the converter may be given a new file. */
+    void (*between)(void *context);
+};
+
+/* Whether a header could be that of a ring's page. */
+bool page_is_plausible(const struct flight_page_header *header);
+
+/* Puts the list in the order that the functions below need. */
+void page_list_sort(struct page_list *list);
+
+/* The time from which no ring has had an event overwritten; 0 if none has. */
+u64 page_list_covered_from(const struct page_list *list);
+
+/* The time of the first record that a run would give, or `otherwise`. */
+u64 merge_first_time(struct merge *merge, const struct page_list *list, u64 otherwise);
+
+/* Gives the converter the records up to the time `until`. */
+void merge_run(struct merge *merge, const struct page_list *list, u64 until, struct converter *converter);
+void merge_free(struct merge *merge);

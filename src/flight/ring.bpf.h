@@ -1,0 +1,319 @@
+/* Writes events into the rings that page.h describes. A hook uses EMIT, EMIT_TEXT, EMIT_STACK or EMIT_WITH. */
+#pragma once
+
+#include "flight/control.h"
+#include "kernel/subsystems.bpf.h"
+
+/* A global function is verified once in each program, however often it is called. */
+#define SUBPROGRAM __attribute__((noinline))
+#define VOLATILE(place) (*(volatile __typeof__(place) *)&(place))
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, FLIGHT_PAGE_SIZE);
+} pages SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, sizeof(struct flight_ring));
+} rings SEC(".maps");
+
+const volatile struct flight_constants constants;
+struct flight_control control;
+
+/* Every page keeps room for the names of an event's two threads. */
+#define NAMES_ROOM (2 * sizeof(struct flight_name))
+
+static INLINE struct flight_ring *ring_find(u32 key)
+{
+    return bpf_map_lookup_elem(&rings, &key);
+}
+
+static INLINE struct flight_page *page_find(u32 slot)
+{
+    return bpf_map_lookup_elem(&pages, &slot);
+}
+
+/* Returns the index of the spare lane that it took, or FLIGHT_LANES. */
+SUBPROGRAM int lane_take_spare(u32 key)
+{
+    struct flight_ring *ring = ring_find(key);
+
+    for (int index = 1; ring && index < FLIGHT_LANES; index++) {
+        struct flight_lane *lane = &ring->lanes[index];
+
+        if (__sync_lock_test_and_set(&lane->busy, 1))
+            continue;
+        /* A spare lane fills slowly. New events in its old page would be overwritten long before their time. */
+        if (ring->serial - lane->serial > constants.ring_pages / 16)
+            lane->slot = FLIGHT_NO_SLOT;
+        return index;
+    }
+    return FLIGHT_LANES;
+}
+
+static INLINE u32 ring_next_slot(struct flight_ring *ring, u32 key)
+{
+    u64 headroom = constants.ring_pages / FLIGHT_HEADROOM_DIVISOR, position;
+
+    if (VOLATILE(control.holds) != VOLATILE(control.released)) {
+        position = ring->cursor + ring->held_turns++ % headroom;
+    } else {
+        position = ring->cursor + MINIMUM(ring->held_turns, headroom);
+        ring->cursor = position + 1;
+        ring->held_turns = 0;
+    }
+    return constants.note_pages + key * constants.ring_pages + position % constants.ring_pages;
+}
+
+/* A lane's holder may have been preempted for a whole lap, so no open page is ever taken. */
+SUBPROGRAM int ring_try_slot(u32 key)
+{
+    struct flight_ring *ring = ring_find(key);
+
+    if (!ring)
+        return -1;
+    u32 slot = ring_next_slot(ring, key);
+    for (int index = 0; index < FLIGHT_LANES; index++)
+        if (ring->lanes[index].slot == slot)
+            return -1;
+    return slot;
+}
+
+/* Gives a lane a new page. */
+SUBPROGRAM int lane_turn(u32 key, u32 index)
+{
+    struct flight_ring *ring = ring_find(key);
+    int slot = -1;
+
+    if (!ring || __sync_lock_test_and_set(&ring->turning, 1))
+        return 0;
+    for (int tries = 0; tries <= FLIGHT_LANES && slot < 0; tries++)
+        slot = ring_try_slot(key);
+    struct flight_lane *lane = &ring->lanes[index % FLIGHT_LANES];
+    struct flight_page *page = page_find(slot);
+    if (page) {
+        u64 serial = ring->serial + 1;
+
+        (void)__sync_lock_test_and_set(&page->header.serial, 0);
+        page->header = (struct flight_page_header){
+            .magic = FLIGHT_PAGE_MAGIC,
+            .id = control.id,
+            .events_before = lane->events,
+            .time_before = lane->time,
+            .wall_offset = control.wall_offset,
+            .slot = slot,
+            .ring = key,
+            .lane = index,
+            .used = sizeof(page->header),
+        };
+        lane->slot = slot;
+        lane->serial = serial;
+        STORE_RELEASE(page->header.serial, serial);
+        STORE_RELEASE(ring->serial, serial);
+    }
+    STORE_RELEASE(ring->turning, 0);
+    return page != NULL;
+}
+
+/* Says in a page who the thread at this address is. */
+SUBPROGRAM int page_name_task(u32 slot, u64 address, u64 time)
+{
+    struct task_struct *task = (struct task_struct *)address;
+    struct flight_page *page = page_find(slot);
+
+    if (!page)
+        return 0;
+    u64 used = page->header.used;
+    if (!BOUND(used, FLIGHT_PAGE_SIZE - sizeof(struct flight_name)))
+        return 0;
+    struct flight_name *name = (void *)page + used;
+    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+    name->record = (struct flight_record){sizeof(*name) / 8, FLIGHT_NAME, 0, BPF_CORE_READ(task, pid), time};
+    name->start_time = BPF_CORE_READ(leader, start_boottime);
+    name->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+    name->pid = BPF_CORE_READ(task, tgid);
+    name->parent = BPF_CORE_READ(task, real_parent, tgid);
+    name->inner_pid = kernel_own_upid(leader).nr;
+    name->inner_tid = kernel_own_upid(task).nr;
+    name->uid = BPF_CORE_READ(task, cred, uid.val);
+    bpf_core_read(name->comm, sizeof(name->comm), &task->comm);
+    STORE_RELEASE(page->header.used, used + sizeof(*name));
+    return 0;
+}
+
+static INLINE void lane_name_task(struct flight_lane *lane, struct task_struct *task, u64 time)
+{
+    u32 tid = task->pid;
+
+    if (tid == 0)
+        return;
+    const u64 *comm = (const u64 *)task->comm;
+    u64 digest = comm[0] + (comm[1] + (lane->serial << 24) + tid) * 0x9e3779b97f4a7c15ULL;
+    if (UNLIKELY(lane->named[tid % FLIGHT_NAMED] != digest)) {
+        lane->named[tid % FLIGHT_NAMED] = digest;
+        page_name_task(lane->slot, kernel_address(task), time);
+    }
+}
+
+/* An event being written. */
+struct entry {
+    struct flight_lane *lane;
+    struct flight_page *page;
+    struct flight_record *record;
+    u64 time;
+    u32 cpu;
+};
+
+/* Takes a lane whose page has room for `size` bytes after the record's header. Failure is counted. */
+static INLINE bool entry_claim(struct entry *entry, u32 size)
+{
+    entry->cpu = bpf_get_smp_processor_id();
+    /* CPUs that came online after the start share the rings, which taking lanes atomically makes safe. */
+    u32 key = LIKELY(entry->cpu < constants.ring_count) ? entry->cpu : entry->cpu % constants.ring_count;
+    struct flight_ring *ring = ring_find(key);
+    u64 index = 0;
+
+    if (!ring)
+        return false;
+    if (UNLIKELY(__sync_lock_test_and_set(&ring->lanes[0].busy, 1)))
+        index = (u32)lane_take_spare(key);
+    if (LIKELY(BOUND(index, FLIGHT_LANES - 1))) {
+        u32 highest = FLIGHT_PAGE_SIZE - NAMES_ROOM - sizeof(struct flight_record) - size;
+
+        entry->lane = &ring->lanes[index];
+        entry->page = page_find(entry->lane->slot);
+        if (UNLIKELY(!entry->page || entry->page->header.used > highest))
+            entry->page = lane_turn(key, index) ? page_find(entry->lane->slot) : NULL;
+        if (LIKELY(entry->page)) {
+            entry->time = bpf_ktime_get_boot_ns();
+            return true;
+        }
+        STORE_RELEASE(entry->lane->busy, 0);
+    }
+    __sync_fetch_and_add(&ring->missed, 1);
+    return false;
+}
+
+/* Returns where the fields go. */
+static INLINE void *entry_open(struct entry *entry, u8 event, u32 size, struct task_struct *current)
+{
+    lane_name_task(entry->lane, current, entry->time);
+    u64 used = VOLATILE(entry->page->header.used);
+    if (!BOUND(used, FLIGHT_PAGE_SIZE - sizeof(struct flight_record) - size)) {
+        STORE_RELEASE(entry->lane->busy, 0);
+        return NULL;
+    }
+    entry->record = (void *)entry->page + used;
+    *entry->record = (struct flight_record){0, event, entry->cpu, current->pid, entry->time};
+    return entry->record + 1;
+}
+
+static INLINE void entry_close(struct entry *entry, u32 size)
+{
+    u32 words = (sizeof(struct flight_record) + size + 7) / 8;
+
+    entry->record->words = words;
+    entry->lane->events++;
+    entry->lane->time = entry->time;
+    STORE_RELEASE(entry->page->header.used, entry->page->header.used + 8 * words);
+    STORE_RELEASE(entry->lane->busy, 0);
+}
+
+/* Whether a thread is under the cgroup of --cgroup, if there is one. */
+static INLINE bool task_is_chosen(struct task_struct *task)
+{
+    if (!constants.cgroup)
+        return true;
+    struct cgroup_subsys_state *level = &task->cgroups->dfl_cgrp->self;
+#pragma nounroll
+    for (int depth = 0; depth < 32 && level; depth++, level = level->parent)
+        if (level->cgroup->kn->id == constants.cgroup)
+            return true;
+    return false;
+}
+
+/* --cgroup leaves in the events of the machine, whose current thread is an accident. */
+enum scope {
+    SCOPE_RECORDER,
+    SCOPE_MACHINE,
+    SCOPE_TASK,
+
+    SCOPE_OF_LKST = SCOPE_RECORDER,
+    SCOPE_OF_SCHED = SCOPE_TASK,
+    SCOPE_OF_PROC = SCOPE_TASK,
+    SCOPE_OF_SIGNAL = SCOPE_TASK,
+    SCOPE_OF_IRQ = SCOPE_MACHINE,
+    SCOPE_OF_TRAP = SCOPE_TASK,
+    SCOPE_OF_SYSCALL = SCOPE_TASK,
+    SCOPE_OF_MEM = SCOPE_TASK,
+    SCOPE_OF_NET = SCOPE_MACHINE,
+    SCOPE_OF_IPC = SCOPE_TASK,
+    SCOPE_OF_LOCK = SCOPE_TASK,
+    SCOPE_OF_TIMER = SCOPE_MACHINE,
+    SCOPE_OF_OOPS = SCOPE_MACHINE,
+    SCOPE_OF_BLOCK = SCOPE_MACHINE,
+#define EVENT(number, name, class, ...) SCOPE_OF_##name = SCOPE_OF_##class,
+#include "trace/events.def"
+#undef EVENT
+};
+
+static INLINE bool event_is_on(u8 event)
+{
+    return control.maskset.events[event] && !control.frozen;
+}
+
+/* What an event says of a second thread. */
+#define NO_TASK ((struct task_struct *)0)
+
+/*
+ * Records the event `name` with the fields given as initialisers. `other` is a thread that it mentions, or NO_TASK.
+ * `fill` writes at most `room` bytes at `tail`, and yields their number.
+ */
+#define EMIT_WITH(name, other, room, fill, ...)                                                                \
+    do {                                                                                                       \
+        const u32 fixed = ALIGN_UP(sizeof(struct ring_##name), 8);                                             \
+        struct entry entry;                                                                                    \
+        if (SCOPE_OF_##name != SCOPE_RECORDER && !event_is_on(EVENT_##name))                                   \
+            break;                                                                                             \
+        struct task_struct *running = bpf_get_current_task_btf();                                              \
+        const bool mentions = !__builtin_constant_p(other);                                                    \
+        if (SCOPE_OF_##name == SCOPE_TASK && !task_is_chosen(running) && !(mentions && task_is_chosen(other))) \
+            break;                                                                                             \
+        if (!entry_claim(&entry, fixed + (room)))                                                              \
+            break;                                                                                             \
+        if (mentions)                                                                                          \
+            lane_name_task(entry.lane, other, entry.time);                                                     \
+        struct ring_##name *fields = entry_open(&entry, EVENT_##name, fixed + (room), running);                \
+        if (!fields)                                                                                           \
+            break;                                                                                             \
+        __attribute__((unused)) void *tail = (char *)fields + fixed;                                           \
+        *fields = (struct ring_##name){__VA_ARGS__};                                                           \
+        long filled = (fill);                                                                                  \
+        entry_close(&entry, fixed + MAXIMUM(filled, 0));                                                       \
+    } while (0)
+
+#define EMIT(name, other, ...) EMIT_WITH(name, other, 0, 0, __VA_ARGS__)
+#define EMIT_TEXT(name, other, size, text, ...) \
+    EMIT_WITH(name, other, size, bpf_probe_read_kernel_str(tail, size, text), __VA_ARGS__)
+#define EMIT_STACK(name, context, ...) \
+    EMIT_WITH(name, NO_TASK, FLIGHT_STACK_SIZE, bpf_get_stack(context, tail, FLIGHT_STACK_SIZE, 0), __VA_ARGS__)
+
+/*
+ * A hook's program is named after its tracepoint. A plain one gets numbers, and reads through them with helpers, so it
+ * loads whatever has become of the tracepoint's types. A typed one reads directly, which is faster.
+ */
+#define HOOK(tracepoint) SEC("raw_tp/" #tracepoint) int on_##tracepoint(u64 *arguments)
+#define TYPED_HOOK(tracepoint) SEC("tp_btf/" #tracepoint) int on_##tracepoint(u64 *arguments)
+
+/* A hook whose event has one field. */
+#define SIMPLE_HOOK(tracepoint, event, value) \
+    HOOK(tracepoint)                          \
+    {                                         \
+        EMIT(event, NO_TASK, value);          \
+        return 0;                             \
+    }

@@ -1,0 +1,73 @@
+#include "flight/symbol_note.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "symbols/kernel_symbols.h"
+
+/* Functions, and the variables that may hold a lock. BPF programs come and go with no module to tell of it. */
+static bool is_worth_keeping(const struct symbol *symbol)
+{
+    if ((s64)symbol->address >= 0 || strcmp(symbol->module, "bpf") == 0)
+        return false;
+    if (symbol->kind != SYMBOL_DATA)
+        return strncmp(symbol->name, "__pfx_", 6) != 0;
+    return *symbol->name != '_' && !strchr(symbol->name, '.') && !strstr(symbol->name, "event_");
+}
+
+void symbol_note_make(struct buffer *note)
+{
+    struct symbol_table table = {0};
+    u64 count = 0, previous = 0;
+
+    kernel_symbols_load(&table, &(struct error){0});
+    struct symbol *symbols = table.symbols;
+    for (size_t i = 0; i < table.count; i++)
+        if (is_worth_keeping(&symbols[i]) && (count == 0 || symbols[count - 1].address != symbols[i].address))
+            symbols[count++] = symbols[i];
+    buffer_add(note, &count, sizeof(count));
+    for (size_t i = 0; i < count; previous = symbols[i++].address)
+        buffer_add(note, &(u64){symbols[i].address - previous}, sizeof(u64));
+    for (size_t i = 0; i < count; i++)
+        buffer_add(note, &(u32){symbols[i].size}, sizeof(u32));
+    for (size_t i = 0; i < count; i++)
+        buffer_add(note, symbols[i].name, strlen(symbols[i].name) + 1);
+    symbol_table_free(&table);
+}
+
+/* A line is "name size users dependents state address". */
+u64 symbol_note_digest(void)
+{
+    FILE *file = fopen("/proc/modules", "re");
+    char *line = NULL;
+    size_t room = 0;
+    u64 digest = 0;
+
+    while (file && getline(&line, &room, file) > 0) {
+        const char *address = strstr(line, " 0x");
+
+        for (const char *at = line; *at && *at != ' '; at++)
+            digest = digest * 31 + (u8)*at;
+        digest = (digest + (address ? strtoull(address, NULL, 16) : 0)) * 0x9e3779b97f4a7c15ULL;
+    }
+    free(line);
+    if (file)
+        fclose(file);
+    return digest;
+}
+
+void symbol_note_read(struct symbol_table *table, const struct buffer *note)
+{
+    const u64 *words = (const u64 *)note->data;
+    u64 address = 0;
+
+    *table = (struct symbol_table){0};
+    if (note->length < sizeof(u64) || words[0] > (note->length - sizeof(u64)) / (sizeof(u64) + sizeof(u32) + 1))
+        return;
+    const u32 *sizes = (const u32 *)(words + 1 + words[0]);
+    const char *name = (const char *)(sizes + words[0]), *end = note->data + note->length, *nul;
+    table->symbols = memory_resize(NULL, words[0], sizeof(*table->symbols));
+    for (size_t i = 0; i < words[0] && (nul = memchr(name, '\0', end - name)); name = nul + 1, i++)
+        table->symbols[table->count++] = (struct symbol){address += words[1 + i], sizes[i], name};
+}

@@ -1,0 +1,17 @@
+/*
+ * The kernel's symbols as a note, since after a crash there is no /proc/kallsyms to ask. It is a 64-bit count, that
+ * many 64-bit distances from one address to the next, that many 32-bit sizes, and that many names, each with its NUL.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "symbols/table.h"
+
+/* Appends the running kernel's symbols: none if it hides their addresses. */
+void symbol_note_make(struct buffer *note);
+
+/* Changes when a module comes or goes, and with it the symbols. */
+u64 symbol_note_digest(void);
+
+/* Fills a table, trusting nothing in the note, which must outlive it. */
+void symbol_note_read(struct symbol_table *table, const struct buffer *note);

@@ -1,0 +1,184 @@
+#include "flight/vmcore.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <libkdumpfile/kdumpfile.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/memory.h"
+
+#define BLOCK_PAGES 64
+
+/* A run of the file that holds whole pages of memory. */
+struct segment {
+    u64 start, end;
+};
+
+struct vmcore {
+    int fd;
+    const char *path;
+    u64 size;
+    struct segment *segments;
+    size_t segment_count;
+    kdump_ctx_t *compressed; /* if so, places are physical addresses, and else offsets in the file */
+    struct error damage;
+};
+
+static int compare_segments(const void *left, const void *right)
+{
+    const struct segment *a = left, *b = right;
+
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static int read_segments(struct vmcore *dump, struct error *error)
+{
+    GElf_Phdr header;
+    size_t count = 0;
+
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(dump->fd, ELF_C_READ_MMAP, NULL);
+    if (elf)
+        elf_getphdrnum(elf, &count);
+    for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &header); i++) {
+        if (header.p_type != PT_LOAD || header.p_filesz == 0)
+            continue;
+        u64 start = MINIMUM(header.p_offset, dump->size), length = MINIMUM(header.p_filesz, dump->size - start);
+        if (length < header.p_filesz)
+            error_set(&dump->damage, "%s is cut short at %llu bytes", dump->path, dump->size);
+        *ARRAY_APPEND(dump->segments, dump->segment_count) =
+            (struct segment){start + -header.p_paddr % FLIGHT_PAGE_SIZE, start + length};
+    }
+    elf_end(elf);
+    if (!dump->segments)
+        return error_set(error, "%s is an ELF file that holds no memory, or is cut short in its headers", dump->path);
+    qsort(dump->segments, dump->segment_count, sizeof(struct segment), compare_segments);
+    return 0;
+}
+
+static int open_compressed(struct vmcore *dump, struct error *error)
+{
+    dump->compressed = kdump_new();
+    if (!dump->compressed)
+        return error_set(error, "cannot read %s: out of memory", dump->path);
+    /* Mapping the file would make one that is cut short a SIGBUS. */
+    kdump_set_number_attr(dump->compressed, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER);
+    if (kdump_open_fd(dump->compressed, dump->fd) != KDUMP_OK)
+        return error_set(error, "cannot read %s: %s", dump->path, kdump_get_err(dump->compressed));
+    return 0;
+}
+
+static int recognise(struct vmcore *dump, struct error *error)
+{
+    char start[16] = {0};
+    off_t size = lseek(dump->fd, 0, SEEK_END);
+
+    if (size < 0 || pread(dump->fd, start, sizeof(start), 0) < 0)
+        return error_system(error, "cannot read %s", dump->path);
+    dump->size = size;
+    if (memcmp(start, ELFMAG, SELFMAG) == 0)
+        return read_segments(dump, error);
+    if (memcmp(start, "KDUMP   ", 8) == 0 || memcmp(start, "DISKDUMP", 8) == 0)
+        return open_compressed(dump, error);
+    if (memcmp(start, "makedumpfile", 12) == 0)
+        return error_set(error, "%s is a flattened dump; first run: makedumpfile -R NEW <%s", dump->path, dump->path);
+    *ARRAY_APPEND(dump->segments, dump->segment_count) = (struct segment){0, dump->size};
+    return 0;
+}
+
+struct vmcore *vmcore_open(const char *path, struct error *error)
+{
+    struct vmcore *dump = memory_new(sizeof(*dump));
+
+    dump->path = path;
+    dump->fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if ((dump->fd < 0 ? error_system(error, "cannot open %s", path) : recognise(dump, error)) == 0)
+        return dump;
+    vmcore_close(dump);
+    return NULL;
+}
+
+void vmcore_close(struct vmcore *dump)
+{
+    if (!dump)
+        return;
+    if (dump->compressed)
+        kdump_free(dump->compressed);
+    io_close(&dump->fd);
+    free(dump->segments);
+    free(dump);
+}
+
+bool vmcore_read(struct vmcore *dump, u64 place, struct flight_page *page)
+{
+    size_t size = sizeof(*page);
+
+    if (dump->compressed)
+        return kdump_read(dump->compressed, KDUMP_MACHPHYSADDR, place, page, &size) == KDUMP_OK;
+    return pread(dump->fd, page, size, (off_t)place) == (ssize_t)size;
+}
+
+typedef void page_visitor(void *context, const struct flight_page_header *header, u64 place);
+
+static void scan_segments(struct vmcore *dump, page_visitor *visit, void *context)
+{
+    struct flight_page *block = memory_new(BLOCK_PAGES * sizeof(*block));
+    u64 done = 0;
+
+    posix_fadvise(dump->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    for (const struct segment *segment = dump->segments; segment < dump->segments + dump->segment_count; segment++) {
+        /* Segments may overlap, and no part of the file is worth reading twice. */
+        u64 at = segment->start + (done > segment->start ? ALIGN_UP(done - segment->start, sizeof(*block)) : 0);
+
+        while (at + sizeof(*block) <= segment->end) {
+            size_t count = MINIMUM((segment->end - at) / sizeof(*block), (u64)BLOCK_PAGES);
+            ssize_t got = pread(dump->fd, block, count * sizeof(*block), (off_t)at);
+
+            if (got < 0)
+                error_system(&dump->damage, "cannot read %s at offset %llu", dump->path, at);
+            for (ssize_t i = 0; i < got / (ssize_t)sizeof(*block); i++)
+                if (block[i].header.magic == FLIGHT_PAGE_MAGIC)
+                    visit(context, &block[i].header, at + i * sizeof(*block));
+            done = at += count * sizeof(*block);
+        }
+    }
+    free(block);
+}
+
+/* The dump's own pages may be larger than the recorder's. Each takes 24 bytes of the file at least. */
+static void scan_compressed(struct vmcore *dump, page_visitor *visit, void *context)
+{
+    kdump_attr_t bitmap;
+    kdump_num_t size = 0;
+    struct flight_page page;
+    u64 left = dump->size / 24, unread = 0;
+
+    if (kdump_get_attr(dump->compressed, KDUMP_ATTR_FILE_PAGEMAP, &bitmap) != KDUMP_OK ||
+        kdump_get_number_attr(dump->compressed, KDUMP_ATTR_PAGE_SIZE, &size) != KDUMP_OK || size > 256 * KIB) {
+        error_set(&dump->damage, "%s does not say which pages it holds", dump->path);
+        return;
+    }
+    for (kdump_addr_t frame = 0; left-- && kdump_bmp_find_set(bitmap.val.bitmap, &frame) == KDUMP_OK; frame++) {
+        for (u64 offset = 0; offset < size; offset += sizeof(page)) {
+            if (!vmcore_read(dump, frame * size + offset, &page))
+                unread++;
+            else if (page.header.magic == FLIGHT_PAGE_MAGIC)
+                visit(context, &page.header, frame * size + offset);
+        }
+    }
+    if (unread)
+        error_set(&dump->damage, "%s is cut short or damaged: %llu of its pages cannot be read", dump->path, unread);
+}
+
+void vmcore_scan(struct vmcore *dump, page_visitor *visit, void *context)
+{
+    (dump->compressed ? scan_compressed : scan_segments)(dump, visit, context);
+}
+
+const char *vmcore_damage(const struct vmcore *dump)
+{
+    return dump->damage.text[0] ? dump->damage.text : NULL;
+}
