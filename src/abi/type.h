@@ -31,6 +31,7 @@ enum abi_kind {
     KIND_IOCTL,
     KIND_CLONE_FLAGS, /* flags with a signal in the low byte */
     KIND_IO_PRIORITY,
+    KIND_QUOTA_COMMAND,
 
     /* Memory. */
     KIND_TEXT,  /* ends at a NUL */

@@ -195,6 +195,20 @@ static const struct variant fsconfig_variants[] = {
     {0},
 };
 
+static const struct variant syslog_variants[] = {
+    WITH("SYSLOG_ACTION_CLOSE SYSLOG_ACTION_OPEN SYSLOG_ACTION_CLEAR SYSLOG_ACTION_CONSOLE_OFF "
+         "SYSLOG_ACTION_CONSOLE_ON SYSLOG_ACTION_SIZE_UNREAD SYSLOG_ACTION_SIZE_BUFFER",
+         int),
+    WITH("SYSLOG_ACTION_READ SYSLOG_ACTION_READ_ALL SYSLOG_ACTION_READ_CLEAR", int, OUT_ARRAY(bufp, bytes, 2),
+         V(len, int)),
+    {0},
+};
+
+static const struct variant kcmp_variants[] = {
+    WITH("KCMP_VM KCMP_FILES KCMP_FS KCMP_SIGHAND KCMP_IO KCMP_SYSVSEM", int),
+    {0},
+};
+
 static const struct variant membarrier_variants[] = {
     WITH("MEMBARRIER_CMD_QUERY", membarrier_commands, V(flags, membarrier_flags)),
     {0},
@@ -257,6 +271,8 @@ const struct selector abi_selectors[] = {
     {CALL_keyctl, 0, ~0U, keyctl_variants},
     {CALL_ptrace, 0, ~0U, ptrace_variants},
     {CALL_fsconfig, 1, ~0U, fsconfig_variants},
+    {CALL_syslog, 0, ~0U, syslog_variants},
+    {CALL_kcmp, 2, ~0U, kcmp_variants},
     {CALL_membarrier, 0, ~0U, membarrier_variants},
     {CALL_socketcall, 0, ~0U, socketcall_variants},
     {CALL_ipc, 0, 0xffff, ipc_variants},

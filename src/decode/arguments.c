@@ -62,7 +62,7 @@ static struct value *make_side(const struct value_maker *maker, size_t position,
         return NULL;
     struct value *value = make_contents(maker, argument->type, holds_several(argument), blob);
     if (value->kind == VALUE_NUMBER && value->type->kind == KIND_TIME)
-        value_add_date(maker, value, (s64)value->number, 0);
+        value_add_date(maker, value, (s64)value->number, 0, 0);
     if (value->kind == VALUE_NUMBER)
         value_wrap(value, "[", value->after ? arena_format(maker->arena, "%s]", value->after) : "]");
     return value;
@@ -91,6 +91,9 @@ static struct value *make_pointee(const struct value_maker *maker, size_t positi
         return make_transfer(maker, position);
     if (argument->method == CAPTURE_IOCTL && maker->style != STYLE_COMPLETE)
         return NULL;
+    if (argument->method == CAPTURE_RETURNED && argument->type == &type_bytes &&
+        !call_argument(maker->call, argument->length))
+        return NULL; /* it only asks how much room is needed */
     struct value *before = make_side(maker, position, false), *after = make_side(maker, position, true);
     if (after && !before && argument->when & AT_ENTRY && argument->type != &type_pollfd &&
         argument->method != CAPTURE_IOCTL) {

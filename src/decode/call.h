@@ -39,7 +39,9 @@ struct call {
     struct file *directory;                 /* the working directory at the entry */
     struct file *opened;                    /* what the descriptor that it returned is */
 
-    u64 mark; /* the consumer's own; 0 in a new call */
+    /* The consumer's own; zero in a new call. */
+    u64 mark;
+    bool announced;
 };
 
 static inline enum call_id call_id(const struct call *call)

@@ -75,7 +75,7 @@ static inline void call_begin(struct thread *thread, const struct record *record
     call->abi = record->abi;
     call->number = record->code;
     call->row = abi_call(record->abi, record->code);
-    call->entered = call->unpacked = call->returned = false;
+    call->entered = call->unpacked = call->returned = call->announced = false;
     call->mark = 0;
 }
 

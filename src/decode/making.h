@@ -59,7 +59,7 @@ u64 value_number(const struct value *parent, const char *name);
 struct value *value_mark_shortfall(struct value *value, const struct blob *blob);
 
 /* Puts a date in a comment after the value, unless it is 0. */
-void value_add_date(const struct value_maker *maker, struct value *value, s64 seconds, u64 nanoseconds);
+void value_add_date(const struct value_maker *maker, struct value *value, s64 seconds, u64 fraction, unsigned digits);
 
 /* Adjusts a structure whose fields' meanings depend on each other. In refine_structures.c. */
 void refine_structure(const struct value_maker *maker, struct value *value);

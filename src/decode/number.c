@@ -176,6 +176,14 @@ void value_print_number(struct buffer *out, const struct abi_type *type, enum ab
     case KIND_CLONE_FLAGS:
         print_clone_flags(out, type, abi, number);
         break;
+    case KIND_QUOTA_COMMAND:
+        buffer_text(out, "QCMD(");
+        if (!print_name(out, type, abi, number >> 8))
+            print_unknown(out, type, number >> 8);
+        buffer_text(out, ", ");
+        value_print_number(out, &type_quota_type, abi, number & 0xff);
+        buffer_char(out, ')');
+        break;
     case KIND_IO_PRIORITY:
         buffer_text(out, "IOPRIO_PRIO_VALUE(");
         if (!print_name(out, type, abi, number >> 13))
@@ -187,7 +195,7 @@ void value_print_number(struct buffer *out, const struct abi_type *type, enum ab
     }
 }
 
-void value_print_date(struct buffer *out, s64 seconds, u64 nanoseconds)
+void value_print_date(struct buffer *out, s64 seconds, u64 fraction, unsigned digits)
 {
     time_t time = seconds;
     struct tm local;
@@ -196,9 +204,9 @@ void value_print_date(struct buffer *out, s64 seconds, u64 nanoseconds)
     if (!localtime_r(&time, &local))
         return;
     buffer_add(out, text, strftime(text, sizeof(text), "%FT%T", &local));
-    if (nanoseconds) {
+    if (fraction) {
         buffer_char(out, '.');
-        buffer_padded(out, nanoseconds, 9, '0');
+        buffer_padded(out, fraction, digits, '0');
     }
     buffer_add(out, text, strftime(text, sizeof(text), "%z", &local));
 }

@@ -36,7 +36,7 @@ static void refine_exec(const struct value_maker *maker, struct value *arguments
     const struct value *strings = argument_at(arguments, position);
     u64 total = count ? count->full : 0;
 
-    if (strings->kind == VALUE_ARRAY ? maker->style != STYLE_BRIEF : !count)
+    if (strings->kind == VALUE_ARRAY ? maker->style != STYLE_BRIEF : !count || !strings->number)
         return;
     for (const struct value *string = strings->first; string && !count; string = string->next)
         total++;
@@ -136,8 +136,10 @@ static void refine_times(const struct value_maker *maker, struct value *argument
             word->next = time->next;
             *time = *word;
         } else {
+            bool coarse = value_find(time, "tv_usec");
+
             value_add_date(maker, time, (s64)value_number(time, "tv_sec"),
-                           nanoseconds + MICROSECOND * value_number(time, "tv_usec"));
+                           coarse ? value_number(time, "tv_usec") : nanoseconds, coarse ? 6 : 9);
         }
     }
 }
@@ -146,6 +148,9 @@ static void refine_times(const struct value_maker *maker, struct value *argument
 static void refine_ioctl_name(const struct value_maker *maker, struct value *request)
 {
     static const char *const aliases[][2] = {
+        {"TCSETS", "SNDCTL_TMR_START or "},
+        {"TCSETSW", "SNDCTL_TMR_STOP or "},
+        {"TCSETSF", "SNDCTL_TMR_CONTINUE or "},
         {"FICLONE", "BTRFS_IOC_CLONE or "},
         {"FICLONERANGE", "BTRFS_IOC_CLONE_RANGE or "},
         {"FIDEDUPERANGE", "BTRFS_IOC_FILE_EXTENT_SAME or "},
@@ -172,7 +177,7 @@ static void refine_ioctl(const struct value_maker *maker, struct value *argument
         value_remove(given, given->last->name);
 }
 
-/* The last structure that the call fills in is what matters. */
+/* What the call leaves in the structure includes what it was given. */
 static void refine_ring_setup(const struct value_maker *maker, struct value *arguments)
 {
     struct value *after = after_call(maker, 1);
@@ -195,14 +200,42 @@ static void refine_mount(const struct value_maker *maker, struct value *argument
         summarise(maker, arguments, 4, NULL);
 }
 
+static void refine_personality(const struct value_maker *maker __attribute__((unused)), struct value *arguments)
+{
+    const u32 query = 0xffffffff;
+
+    if (arguments->first->number == query)
+        arguments->first->type = &type_hex32;
+}
+
+static void refine_syslog(const struct value_maker *maker, struct value *arguments)
+{
+    struct value *action = arguments->first;
+    const char *name = abi_constant_name(action->type, maker->abi, action->number);
+
+    if (name) {
+        action->type = &type_uint;
+        action->after = arena_format(maker->arena, " /* %s */", name);
+    }
+}
+
+static void refine_llseek(const struct value_maker *maker, struct value *arguments)
+{
+    u64 offset = call_argument(maker->call, 1) << 32 | call_argument(maker->call, 2);
+
+    value_remove(arguments, "offset_low");
+    value_replace(arguments, "offset_high", make_number(maker, &type_s64, offset));
+}
+
 static refiner *const manners[CALL_ID_LIMIT] = {
-    [CALL_execve] = refine_exec,         [CALL_execveat] = refine_exec, [CALL_getdents] = refine_entries,
-    [CALL_getdents64] = refine_entries,  [CALL_clone] = refine_clone,   [CALL_clone3] = refine_clone3,
-    [CALL_poll] = refine_poll,           [CALL_ppoll] = refine_poll,    [CALL_pselect6] = refine_pselect,
-    [CALL_fcntl] = refine_fcntl,         [CALL_wait4] = refine_wait,    [CALL_waitpid] = refine_wait,
-    [CALL_epoll_ctl] = refine_epoll_ctl, [CALL_utimes] = refine_times,  [CALL_futimesat] = refine_times,
-    [CALL_utimensat] = refine_times,     [CALL_ioctl] = refine_ioctl,   [CALL_io_uring_setup] = refine_ring_setup,
-    [CALL_mount] = refine_mount,
+    [CALL_execve] = refine_exec,         [CALL_execveat] = refine_exec,  [CALL_getdents] = refine_entries,
+    [CALL_getdents64] = refine_entries,  [CALL_clone] = refine_clone,    [CALL_clone3] = refine_clone3,
+    [CALL_poll] = refine_poll,           [CALL_ppoll] = refine_poll,     [CALL_pselect6] = refine_pselect,
+    [CALL_fcntl] = refine_fcntl,         [CALL_wait4] = refine_wait,     [CALL_waitpid] = refine_wait,
+    [CALL_epoll_ctl] = refine_epoll_ctl, [CALL_utimes] = refine_times,   [CALL_futimesat] = refine_times,
+    [CALL_utimensat] = refine_times,     [CALL_ioctl] = refine_ioctl,    [CALL_io_uring_setup] = refine_ring_setup,
+    [CALL_mount] = refine_mount,         [CALL__llseek] = refine_llseek, [CALL_personality] = refine_personality,
+    [CALL_syslog] = refine_syslog,
 };
 
 void refine_arguments(const struct value_maker *maker, struct value *arguments)

@@ -10,7 +10,7 @@ static void refine_stat(const struct value_maker *maker, struct value *stat)
     value_remove(stat, format == ABI_S_IFCHR || format == ABI_S_IFBLK ? "st_size" : "st_rdev");
     for (size_t i = 0; maker->style == STYLE_VERBOSE && i < COUNT_OF(times); i++)
         value_add_date(maker, value_find(stat, times[i][0]), (s64)value_number(stat, times[i][0]),
-                       value_number(stat, times[i][1]));
+                       value_number(stat, times[i][1]), 9);
 }
 
 /* The mask says which fields the kernel filled in. */
@@ -31,13 +31,13 @@ static void refine_statx(const struct value_maker *maker __attribute__((unused))
 
 static void refine_timestamp(const struct value_maker *maker, struct value *time)
 {
-    value_add_date(maker, time, (s64)value_number(time, "tv_sec"), value_number(time, "tv_nsec"));
+    value_add_date(maker, time, (s64)value_number(time, "tv_sec"), value_number(time, "tv_nsec"), 9);
 }
 
 static void refine_utimbuf(const struct value_maker *maker, struct value *times)
 {
     for (struct value *time = times->first; time; time = time->next)
-        value_add_date(maker, time, (s64)time->number, 0);
+        value_add_date(maker, time, (s64)time->number, 0, 0);
 }
 
 static void refine_sigaction(const struct value_maker *maker __attribute__((unused)), struct value *action)
@@ -76,6 +76,19 @@ static void refine_clone_args(const struct value_maker *maker __attribute__((unu
         value_remove(arguments, "tls");
 }
 
+static void refine_termios(const struct value_maker *maker __attribute__((unused)), struct value *termios)
+{
+    static const char *const labels[] = {
+        "[VINTR]=",   "[VQUIT]=",  "[VERASE]=", "[VKILL]=", "[VEOF]=", "[VTIME]=",    "[VMIN]=",
+        "[VSWTC]=",   "[VSTART]=", "[VSTOP]=",  "[VSUSP]=", "[VEOL]=", "[VREPRINT]=", "[VDISCARD]=",
+        "[VWERASE]=", "[VLNEXT]=", "[VEOL2]=",  "[17]=",    "[18]="};
+    const struct value *characters = value_find(termios, "c_cc");
+    struct value *character = characters ? characters->first : NULL;
+
+    for (size_t i = 0; character && i < COUNT_OF(labels); i++, character = character->next)
+        character->before = labels[i];
+}
+
 static void refine_open_how(const struct value_maker *maker __attribute__((unused)), struct value *how)
 {
     if (!(value_number(how, "flags") & ABI_O_CREATES) && !value_number(how, "mode"))
@@ -100,6 +113,7 @@ static const struct {
     {&type_epoll_event, refine_epoll_event},
     {&type_epoll_event_x86, refine_epoll_event},
     {&type_clone_args, refine_clone_args},
+    {&type_termios, refine_termios},
     {&type_open_how, refine_open_how},
 };
 

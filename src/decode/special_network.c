@@ -145,7 +145,7 @@ struct value *make_option_value(const struct value_maker *maker, struct span spa
         {"SO_LINGER", &type_linger},
         {"SO_PEERCRED", &type_ucred},
         {"SO_ATTACH_FILTER", &type_sock_fprog},
-        {"SO_TYPE", &type_socket_type},
+
         {"SO_RCVTIMEO_OLD", &type_timeval},
         {"SO_SNDTIMEO_OLD", &type_timeval},
         {"SO_RCVTIMEO_NEW", &type_timespec64},

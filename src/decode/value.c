@@ -135,13 +135,13 @@ struct value *value_mark_shortfall(struct value *value, const struct blob *blob)
     return value;
 }
 
-void value_add_date(const struct value_maker *maker, struct value *value, s64 seconds, u64 nanoseconds)
+void value_add_date(const struct value_maker *maker, struct value *value, s64 seconds, u64 fraction, unsigned digits)
 {
     struct buffer date = {0};
 
-    if (!value || (!seconds && !nanoseconds) || nanoseconds >= SECOND || maker->style == STYLE_COMPLETE)
+    if (!value || (!seconds && !fraction) || fraction >= SECOND || maker->style == STYLE_COMPLETE)
         return;
-    value_print_date(&date, seconds, nanoseconds);
+    value_print_date(&date, seconds, fraction, digits);
     if (date.length)
         value->after = arena_format(maker->arena, " /* %s */", buffer_string(&date));
     buffer_free(&date);

@@ -79,5 +79,5 @@ struct value *value_find(const struct value *parent, const char *name);
 /* Appends a number as strace writes it. */
 void value_print_number(struct buffer *out, const struct abi_type *type, enum abi_id abi, u64 number);
 
-/* Appends seconds since the epoch as a local date in ISO 8601, with the nanoseconds unless they are 0. */
-void value_print_date(struct buffer *out, s64 seconds, u64 nanoseconds);
+/* Appends seconds since the epoch as a local date in ISO 8601, with a fraction of some digits unless that is 0. */
+void value_print_date(struct buffer *out, s64 seconds, u64 fraction, unsigned digits);

@@ -26,8 +26,9 @@ static inline bool passes_point(const struct dump *dump, const struct event *eve
                 : kind < COUNT_OF(points_of_kinds) ? points_of_kinds[kind]
                                                    : 0;
 
-    /* A thread's end is recorded with any points, since it ends the thread's state. */
-    return !point || point & dump->selection->points & (kind == RECORD_EXIT ? dump->recorded : ~0U);
+    /* These two are recorded with any points, since they change what a thread is. */
+    return !point ||
+           point & dump->selection->points & (kind == RECORD_EXIT || kind == RECORD_EXEC ? dump->recorded : ~0U);
 }
 
 static bool in_window(struct dump *dump, const struct record *record)
@@ -117,7 +118,7 @@ static void show_blocked(struct dump *dump, u64 now, u64 patience)
         const struct record *entry = &call->entry.record;
         struct event event = {EVENT_UNFINISHED, entry, thread, call, NULL, UNFINISHED_DETACHED, now};
 
-        if (thread->in_call && call->entered && !call->returned && !call->mark &&
+        if (thread->in_call && call->entered && !call->mark &&
             !(call_classes(call) & CLASS_NO_RETURN) &&
             (entry->flags & RECORD_IN_PROGRESS || (now > entry->time && now - entry->time >= patience)) &&
             is_chosen(selection, thread) && filter_passes(&selection->filter, &event) && in_window(dump, entry))

@@ -9,6 +9,7 @@
 #include "output/words.h"
 
 #define DEFAULT_STRING_LIMIT 32
+#define HELD_LIMIT (4 * KIB)
 
 static void print_id(struct strace *strace, u32 tid)
 {
@@ -91,6 +92,30 @@ static bool is_hidden(const struct strace *strace, u64 signal)
     return signal - 1 < 64 && strace->display->hidden_signals >> (signal - 1) & 1;
 }
 
+/* Appends the signals' lines that waited for the call's, which has just been written. */
+static void release_signal_lines(struct strace *strace, struct buffer *lines)
+{
+    if (!lines)
+        return;
+    buffer_add(&strace->sink->text, lines->data, lines->length);
+    buffer_free(lines);
+    map_remove(&strace->signal_lines, lines);
+}
+
+/* An ignored signal is recorded when it is sent, which may be during a call. Its line goes after that call's. */
+static void hold_signal_line(struct strace *strace, const struct thread *thread)
+{
+    struct buffer *out = strace->syntax.out;
+
+    if (!thread->in_call || !thread->call.announced || thread->call.mark)
+        return;
+    struct buffer *lines = map_obtain_number(&strace->signal_lines, thread->tid, sizeof(*lines));
+    buffer_add(lines, out->data + strace->line_start, out->length - strace->line_start);
+    out->length = strace->line_start;
+    if (lines->length > HELD_LIMIT)
+        release_signal_lines(strace, lines);
+}
+
 static void print_signal(struct strace *strace, const struct event *event)
 {
     const struct record_signal *signal = (const struct record_signal *)event->record;
@@ -105,6 +130,7 @@ static void print_signal(struct strace *strace, const struct event *event)
     syntax_value(&strace->syntax, value_of_siginfo(&maker, (const char *)signal->info, sizeof(signal->info)));
     notice_end(strace, "---");
     arena_reset(&strace->arena);
+    hold_signal_line(strace, event->thread);
 }
 
 static void print_exit(struct strace *strace, const struct event *event)
@@ -205,13 +231,17 @@ static void strace_take(void *output, const struct event *event)
     struct strace *strace = output;
     const struct record *record = event->record;
 
-    if (event->kind == EVENT_RETURN || event->kind == EVENT_UNFINISHED)
-        strace_call(strace, event);
-    else if (event->kind == EVENT_RECORD && record->kind < COUNT_OF(printers) && printers[record->kind] &&
-             !(record->flags & RECORD_REPEATED))
-        printers[record->kind](strace, event);
-    else
+    if (event->kind == EVENT_CALL)
+        event->call->announced = true;
+    if (event->kind == EVENT_CALL || event->kind == EVENT_BLOB)
         return;
+    if (event->kind != EVENT_RECORD) {
+        strace_call(strace, event);
+        if (strace->signal_lines.count)
+            release_signal_lines(strace, map_find_number(&strace->signal_lines, event->thread->tid));
+    } else if (record->kind < COUNT_OF(printers) && printers[record->kind] && !(record->flags & RECORD_REPEATED)) {
+        printers[record->kind](strace, event);
+    }
     if (strace->sink == strace->setup->sink)
         sink_flush_if_full(strace->sink);
     else if (strace->sink->text.length >= SINK_BATCH)
@@ -224,6 +254,7 @@ static void strace_blocked(void *output, struct thread *thread)
     struct buffer *frames = map_find_number(&strace->kernel_stacks, thread->tid);
 
     strace_blocked_call(strace, thread);
+    release_signal_lines(strace, map_find_number(&strace->signal_lines, thread->tid));
     if (!frames)
         return;
     if (thread->call.entry.record.flags & RECORD_IN_PROGRESS)
@@ -257,6 +288,11 @@ static int strace_close(void *output, struct error *error)
 {
     struct strace *strace = output;
     int status = split_finish(&strace->split, error);
+
+    strace->sink = strace->setup->sink;
+    while (strace->signal_lines.count)
+        release_signal_lines(strace, map_next(&strace->signal_lines, NULL));
+    map_free(&strace->signal_lines);
 
     MAP_EACH(&strace->kernel_stacks, struct buffer, frames)
         buffer_free(frames);

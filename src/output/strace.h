@@ -14,7 +14,9 @@ struct strace {
     struct arena arena;
     size_t line_start;
     u64 previous_time;
-    struct map kernel_stacks; /* tid to the frames that wait for their call's line */
+    /* By tid, what waits for a call's line. */
+    struct map kernel_stacks;
+    struct map signal_lines;
 };
 
 /* Starts a line with the thread's id and the time. */

@@ -91,7 +91,7 @@ static void print_error(struct strace *strace, int error)
 /* A result with a meaning is a number and then the meaning. */
 static void print_meaningful(struct buffer *out, const struct call *call, const struct abi_type *type)
 {
-    bool is_fcntl = call->row->id == CALL_fcntl;
+    bool is_fcntl = call_id(call) == CALL_fcntl;
     bool in_hex = (type->kind == KIND_FLAGS && type != &type_scheduler) || is_fcntl;
 
     value_print_number(out, in_hex && type->kind != KIND_SIGNAL ? &type_hex64 : &type_s64, call->abi, call->result);
@@ -101,7 +101,7 @@ static void print_meaningful(struct buffer *out, const struct call *call, const 
         buffer_text(out, type == &type_seals ? "seals " : "flags ");
     size_t meaning = out->length;
     if (type->kind == KIND_TIME)
-        value_print_date(out, call->result, 0);
+        value_print_date(out, call->result, 0, 0);
     else
         value_print_number(out, type, call->abi, call->result);
     if (out->length == meaning || (out->length == meaning + 1 && out->data[meaning] == '0'))

@@ -91,7 +91,7 @@ static void print_local_name(struct buffer *out, const struct value *value)
     if (user || group)
         escape_message(out, user ? user->pw_name : group->gr_name);
     else
-        value_print_date(out, (s64)value->number, 0);
+        value_print_date(out, (s64)value->number, 0, 0);
     buffer_char(out, '>');
 }
 
@@ -164,7 +164,7 @@ size_t syntax_arguments(const struct syntax *syntax, const struct value *first, 
 {
     size_t count = 0;
 
-    for (const struct value *argument = first; argument != end; argument = argument->next, count++) {
+    for (const struct value *argument = first; argument && argument != end; argument = argument->next, count++) {
         if (argument->flags & VALUE_LABELLED)
             buffer_format(syntax->out, "%s=", argument->name);
         syntax_value(syntax, argument);

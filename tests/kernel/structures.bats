@@ -1,0 +1,59 @@
+# STRU lines from real calls, in this machine's layouts.
+
+load ../helpers
+
+@test "every kind of structure is decoded" {
+    ktrace -i -f "$BATS_TEST_TMPDIR/trace" "$PROGRAMS/every_call"
+    kdump -t t trace | sed 's/^.* STRU  //' >structures
+    cat >expected <<'END'
+struct sockaddr { AF_INET, 127.0.0.1:9 }
+struct sockaddr { AF_INET6, [::1]:9 }
+struct sockaddr { AF_UNIX, "socket" }
+struct sockaddr { AF_UNIX, @"no such\n" }
+struct sockaddr { sa_family=AF_NETLINK, nl_pid=0, nl_groups=0x1 }
+st_mode=S_IFREG|0640, st_nlink=1, st_uid=0, st_gid=0,
+st_size=123, st_atime=1000000000, st_atime_nsec=5, st_mtime=1200000000, st_mtime_nsec=6,
+st_rdev=makedev(0x5, 0x2),
+stx_size=123,
+stx_mtime={tv_sec=1200000000, tv_nsec=6},
+struct statfs { f_type=PROC_SUPER_MAGIC, f_bsize=
+struct timespec { tv_sec=0, tv_nsec=1000 }
+struct timespec[] { {tv_sec=1000000000, tv_nsec=5}, {tv_sec=1200000000, tv_nsec=6} }
+struct timeval { tv_sec=
+struct itimerval { it_interval={tv_sec=1, tv_usec=2}, it_value={tv_sec=3600, tv_usec=4} }
+struct itimerspec { it_interval={tv_sec=0, tv_nsec=0}, it_value={tv_sec=3600, tv_nsec=0} }
+sa_mask=[SIGINT SIGTERM], sa_flags=SA_RESTORER|SA_RESTART|SA_SIGINFO,
+sigset_t { SIGUSR2, SIGCHLD }
+siginfo_t { si_signo=SIGUSR2, si_code=SI_QUEUE, si_pid=0, si_uid=0, si_int=42, si_ptr=0x2a }
+si_status=SIGTERM,
+struct pollfd[] { {fd=20, events=POLLIN|POLLOUT, revents=POLLIN|POLLOUT}, {fd=-1, events=POLLIN, revents=0} }
+fd_set { 20 }
+struct epoll_event { events=EPOLLIN|EPOLLET, data=4294967303 }
+struct epoll_event[] { {events=EPOLLIN, data=4294967303} }
+struct rlimit { rlim_cur=0, rlim_max=2*1024 }
+struct rlimit64 { rlim_cur=0, rlim_max=1000 }
+struct rusage { ru_utime={tv_sec=0, tv_usec=
+struct flock { l_type=F_WRLCK, l_whence=SEEK_SET, l_start=3, l_len=7, l_pid=0 }
+struct msghdr { msg_name=NULL, msg_namelen=0, msg_iov=0x
+struct cmsghdr[] { {cmsg_len=20, cmsg_level=SOL_SOCKET, cmsg_type=SCM_RIGHTS, cmsg_data=[3]} }
+struct clone_args { flags=0, pidfd=NULL, child_tid=NULL, parent_tid=NULL, exit_signal=SIGCHLD,
+struct open_how { flags=O_RDONLY|O_DIRECTORY, mode=000, resolve=RESOLVE_BENEATH }
+struct utsname { sysname="Linux",
+wait status { {WIFEXITED(s) && WEXITSTATUS(s) == 3} }
+int[] { 4, 5 }
+struct winsize { ws_row=24, ws_col=80, ws_xpixel=0, ws_ypixel=0 }
+d_name="fifo"}
+struct sembuf[] { {sem_num=1, sem_op=2, sem_flg=SEM_UNDO} }
+sem_nsems=2 }
+shm_segsz=4096,
+END
+    sed -i "s/st_uid=0, st_gid=0/st_uid=$(id -u), st_gid=$(id -g)/" expected
+    echo "machine=\"$(uname -m)\"" >>expected
+    awk 'NR == FNR { all = all $0 "\n"; next } !index(all, $0)' structures expected >missing
+    diff /dev/null missing
+
+    kdump -t cn trace | sed 's/0x[0-9a-f]\{6,\},/ADDRESS,/' >calls
+    grep -qE 'openat\(AT_FDCWD,ADDRESS,0x[0-9a-f]+<O_RDONLY\|O_NOFOLLOW\|O_DIRECTORY>\)' calls
+    grep -A1 'CALL  setxattrat(' calls | grep -q 'NAMI  "missing/file"'
+    grep -qF 'CALL  [511](0x1,0x2,0x3,0x4,0x5,0x6)' calls
+}

@@ -1,0 +1,21 @@
+# bats file_tags=no-bpf
+# The build checks src/abi against the native headers. This checks the other ABIs, and the check itself.
+
+load ../helpers
+
+@test "the tables agree with the kernel's headers for x86-64, i386 and arm64" {
+    (($("$ROOT/tools/abi-check" x86_64-linux-gnu-gcc) > 2500))
+    (($("$ROOT/tools/abi-check" x86_64-linux-gnu-gcc -m32 -idirafter /usr/include/x86_64-linux-gnu) > 2500))
+    (($("$ROOT/tools/abi-check" aarch64-linux-gnu-gcc) > 2500))
+}
+
+@test "a wrong number or offset stops the build" {
+    mkdir src
+    cp -r "$ROOT/tools" .
+    cp -r "$ROOT/src/abi" src
+    sed -i 's/K(O_CREAT, 0x40)/K(O_CREAT, 0x41)/' src/abi/types/file_constants.def
+    sed -i 's/FIELD(l_len, long, 16, 8)/FIELD(l_len, long, 12, 8)/' src/abi/types/file_structures.def
+    sed -i 's/^NUMBERED(435,/NUMBERED(500,/' src/abi/calls/process.def
+    run -1 tools/abi-check gcc
+    [[ $output == *O_CREAT* && $output == *l_len* && $output == *__NR_clone3* ]]
+}
