@@ -1,0 +1,117 @@
+/* dtrace: answers a question written in D. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "cmd/dtrace/describe.h"
+#include "cmd/dtrace/flags.h"
+#include "cmd/message.h"
+#include "d/run/session.h"
+#include "d/target.h"
+
+static volatile sig_atomic_t interrupted;
+
+/* The first signal ends the tracing. A second abandons the output; the kernel then detaches everything. */
+static void on_signal(int number)
+{
+    if (interrupted++)
+        _exit(128 + number);
+}
+
+static void catch_signals(void)
+{
+    struct sigaction action = {.sa_handler = on_signal};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static void report(const char *text)
+{
+    message("%s", text);
+}
+
+static int fail(const struct error *error)
+{
+    message("%s", error->text);
+    return STATUS_FAILURE;
+}
+
+static int find_targets(const struct flags *flags, struct d_compiler *compiler, struct error *error)
+{
+    for (const struct flag_target *target = flags->targets; target < flags->targets + flags->target_count; target++) {
+        if (target->command ? d_target_start(&compiler->targets, target->command, error) < 0
+                            : d_target_grab(&compiler->targets, target->pid, error) < 0)
+            return -1;
+    }
+    compiler->target = compiler->targets ? compiler->targets->pid : 0;
+    return 0;
+}
+
+/* Each probe of some kinds holds a descriptor. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static int list(struct d_compiler *compiler, int output)
+{
+    struct buffer text = {0};
+    describe_probes(compiler, &text);
+    int status = buffer_flush(&text, output) < 0 ? STATUS_FAILURE : 0;
+    if (status)
+        message("cannot write the output: %s", strerror(text.write_error));
+    buffer_free(&text);
+    return status;
+}
+
+static int run(const struct flags *flags, struct d_compiler *compiler)
+{
+    struct error error;
+    if (find_targets(flags, compiler, &error) < 0)
+        return fail(&error);
+    raise_descriptor_limit();
+    if (d_compile(compiler, compiler->listing ? D_PASS_CHECK : D_PASS_EMIT) < 0) {
+        describe_failure(compiler);
+        return STATUS_FAILURE;
+    }
+    if (flags->shows_code)
+        describe_code(compiler);
+    if (flags->compiles_only && !compiler->options.verbose)
+        return 0;
+
+    int output = flags->output ? open(flags->output, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : STDOUT_FILENO;
+    if (output < 0) {
+        message("failed to open output file '%s': %s", flags->output, strerror(errno));
+        return STATUS_FAILURE;
+    }
+    int status = compiler->listing || compiler->options.verbose ? list(compiler, output) : 0;
+    if (status || compiler->listing || flags->compiles_only)
+        return status;
+    if (compiler->enabled_count == 0 && !compiler->options.zdefs) {
+        describe_matches(compiler);
+        message("no probes matched");
+        return STATUS_FAILURE;
+    }
+    catch_signals();
+    status = d_session_run(&(struct d_session){compiler, output, &interrupted, report, describe_matches}, &error);
+    return status < 0 ? fail(&error) : status;
+}
+
+int main(int argc, char **argv)
+{
+    static struct d_compiler *compiler;
+    static struct flags flags;
+    compiler = d_compiler_new();
+    flags_parse(&flags, compiler, argc, argv);
+    int status = run(&flags, compiler);
+    d_targets_free(compiler->targets);
+    d_compiler_free(compiler);
+    flags_free(&flags);
+    return status;
+}

@@ -1,0 +1,118 @@
+/*
+ * The checker: matches clauses to probes, resolves names, applies D's type rules, folds constants, and expands inlines
+ * and translators. It leaves the parser's tree alone and builds a typed one, in which every conversion is a node.
+ *
+ * Signed arithmetic is not cut to 32 bits until its result is stored, cast or recorded, as in DTrace. C leaves the
+ * overflow undefined, so no C program can tell.
+ */
+#pragma once
+
+#include "base/nearest.h"
+#include "d/compiler.h"
+
+void d_check(struct d_compiler *compiler);
+
+/* For the parser. */
+
+/* The value of an integral constant expression, as an INTEGER node; NULL if it is any other expression. */
+struct d_node *d_check_constant(struct d_compiler *compiler, const struct d_node *node);
+void d_check_inline_definition(struct d_compiler *compiler, struct d_inline *inlined, const char *name);
+void d_check_translator_definition(struct d_compiler *compiler, struct d_translator *translator,
+                                   struct d_position position);
+bool d_is_builtin_name(const char *name);
+
+/* Declares a variable at a position. With D_NOWHERE it has no name that a program can use. */
+struct d_variable *d_variable_new(struct d_compiler *compiler, struct d_position position, const char *name,
+                                  enum d_scope scope, struct d_type *type);
+
+/* For later passes: the most bytes that a typed string takes, with its NUL. */
+u32 d_string_size(const struct d_compiler *compiler, const struct d_node *node);
+
+/* The rest is shared by the checker's files. */
+
+/* A parameter of the inline or translator being expanded. */
+struct d_local {
+    const struct d_local *next;
+    const char *name;
+    struct d_node *value;
+};
+
+struct d_checker {
+    struct d_compiler *compiler;
+    struct d_enabling *enabling; /* without probes when a declaration is being checked */
+    struct d_action **actions_end;
+    const struct d_local *locals;
+    u32 name_bounds[D_FIELD_COUNT]; /* of the names of the clause's probes */
+    unsigned conditional;           /* how many branches deep */
+    bool used_arguments;
+    bool recorded;      /* something that rules out a later speculate() or commit() */
+    bool wants_address; /* of the kernel symbol being checked */
+};
+
+#define D_REFUSE(checker, node, ...) d_fail((checker)->compiler, (node)->position, __VA_ARGS__)
+
+/* A checker for something that is not a clause. */
+struct d_checker d_checker_alone(struct d_compiler *compiler);
+
+/* New typed nodes at the position of another. */
+struct d_node *d_typed(struct d_checker *checker, enum d_node_kind kind, const struct d_node *at, struct d_type *type);
+struct d_node *d_integer(struct d_checker *checker, const struct d_node *at, struct d_type *type, u64 value);
+struct d_node *d_duplicate(struct d_checker *checker, const struct d_node *node);
+
+/* The first leaves a translation as it is; the second turns it into a struct, or gives it the dynamic type. */
+struct d_node *d_check_node(struct d_checker *checker, const struct d_node *node);
+struct d_node *d_check_value(struct d_checker *checker, const struct d_node *node);
+struct d_node *d_check_condition(struct d_checker *checker, const struct d_node *node, const char *tag,
+                                 const char *what);
+struct d_node *d_check_statement(struct d_checker *checker, const struct d_node *node);
+
+/* An array becomes a pointer to its first element. */
+struct d_node *d_decay(struct d_checker *checker, struct d_node *node);
+bool d_is_null(const struct d_node *node);
+bool d_pointers_agree(const struct d_type *a, const struct d_type *b);
+
+/* Whether a value can be assigned to a type; and the value, converted. */
+bool d_is_assignable(const struct d_type *type, const struct d_node *value);
+struct d_node *d_convert(struct d_checker *checker, struct d_node *node, struct d_type *type);
+
+/* An integer cut to its type, for storing in a key or a record; a string for characters in an array. */
+struct d_node *d_settle(struct d_checker *checker, struct d_node *node);
+
+/* "; did you mean x?", or "" if nothing is near. */
+const char *d_suggestion(struct d_compiler *compiler, const struct nearest *nearest);
+
+/* check_operator.c. d_apply() takes typed operands. */
+struct d_node *d_apply(struct d_checker *checker, const struct d_node *at, enum d_operator operation,
+                       struct d_node *left, struct d_node *right);
+struct d_node *d_check_unary(struct d_checker *checker, const struct d_node *node);
+struct d_node *d_check_binary(struct d_checker *checker, const struct d_node *node);
+struct d_node *d_check_choice(struct d_checker *checker, const struct d_node *node);
+
+/* check_name.c. `subscript` is the INDEX node around the name, or NULL; d_takes_keys() says whether it belongs. */
+bool d_takes_keys(struct d_checker *checker, const struct d_node *name);
+struct d_node *d_check_name(struct d_checker *checker, const struct d_node *name, const struct d_node *subscript);
+struct d_node *d_check_kernel_symbol(struct d_checker *checker, const struct d_node *node);
+
+/* Checks the keys in a subscript against a tuple, which the first use defines, and puts them in `typed`. */
+void d_check_keys(struct d_checker *checker, const struct d_node *subscript, struct d_tuple *tuple, bool declared,
+                  struct d_node *typed);
+
+/* check_expansion.c */
+struct d_node *d_expand_inline(struct d_checker *checker, const struct d_node *at, struct d_inline *inlined,
+                               struct d_node *const *arguments);
+struct d_node *d_check_translate(struct d_checker *checker, const struct d_node *node);
+struct d_node *d_check_either(struct d_checker *checker, const struct d_node *node);
+struct d_node *d_check_probe_argument(struct d_checker *checker, const struct d_node *subscript);
+bool d_is_translation(const struct d_node *node);
+struct d_node *d_translate_member(struct d_checker *checker, const struct d_node *at, struct d_node *translation);
+struct d_node *d_translate_whole(struct d_checker *checker, struct d_node *translation);
+
+struct d_node *d_check_assignment(struct d_checker *checker, const struct d_node *node);
+struct d_node *d_check_call(struct d_checker *checker, const struct d_node *node);
+
+/* check_aggregation.c. The target is @name or @name[keys]; `value` is NULL if nothing is assigned. */
+bool d_is_aggregation(const struct d_node *node);
+struct d_node *d_check_aggregation(struct d_checker *checker, const struct d_node *target, const struct d_node *value);
+
+/* check_action.c: makes trace(value). */
+struct d_node *d_trace_value(struct d_checker *checker, struct d_node *value);

@@ -1,0 +1,140 @@
+/*
+ * The code generator: one BPF program for each hook. runtime/shared.h describes the memory that it uses.
+ *
+ * A program's main function finds the site, claims a frame, fetches the raw values that are wanted, and calls the
+ * clauses. Those are gathered into a few global functions, which the verifier checks one at a time.
+ *
+ * An expression leaves its value in R0: a number for a scalar, and an address for a string or anything bulky. Whatever
+ * must outlive another expression goes to a temporary in the frame, which lasts until the end of the statement. There
+ * is no register allocation, so there is no way to run out; the temporaries stay in the first-level cache.
+ */
+#pragma once
+
+#include "d/emit/assembler.h"
+#include "d/probe.h"
+#include "d/runtime/shared.h"
+
+/* A hook's linked program. Its maps are named by index. */
+struct d_program {
+    struct bpf_insn *instructions;
+    size_t count;
+    struct d_program_function {
+        const struct d_code *code;
+        u32 start;
+    } * functions;
+    size_t function_count;
+};
+
+/* Where a fault can happen. Its index is what a fault record holds. */
+struct d_fault_place {
+    const struct d_enabling *enabling;
+    struct d_position position;
+    unsigned statement; /* from 1; 0 is the predicate */
+};
+
+void d_emit(struct d_compiler *compiler);
+
+/* Appends a program's instructions as text. */
+void d_disassemble(struct buffer *out, const struct d_program *program);
+
+/* The rest is shared by the emitter's files. */
+
+/* How a hook's table of sites is laid out, in the data map. */
+struct d_site_table {
+    u32 offset, stride, count;
+    u32 name_offsets[D_FIELD_COUNT], name_sizes[D_FIELD_COUNT];
+    u32 mask_offset;
+};
+
+struct d_emitter {
+    struct d_compiler *compiler;
+    const struct d_hook *hook;
+    struct d_site_table sites;
+    struct d_code *code;
+    struct d_code *error_handler;      /* ERROR's clauses, if there are any */
+    const struct d_probe *error_probe; /* set while they are emitted */
+    const struct d_enabling *enabling;
+    struct d_position position; /* the last of the user's that was passed */
+    unsigned statement;
+    int fault, done; /* labels: the clause's fault handler, and its end */
+    u32 top;         /* of the temporaries */
+    u32 raw_used;    /* a bit for each */
+    bool needs_context;
+};
+
+#define D_FRAME(member) ((s32)offsetof(struct d_frame, member))
+
+/* emit_support.c */
+s32 d_temporary(struct d_emitter *emitter, u64 size);
+
+/* Saves R0 in a new temporary, and returns its offset. */
+s32 d_spill(struct d_emitter *emitter);
+
+/* The offset in the data map of a copy of some bytes. */
+u32 d_constant(struct d_compiler *compiler, const void *bytes, size_t size);
+
+/* R0 = a place in the frame, or a pointer in a register, as a plain number. */
+void d_frame_address(struct d_emitter *emitter, s32 offset);
+void d_pointer_to_number(struct d_emitter *emitter, int pointer);
+
+/* Zeroes whole words of the frame. Uses R0 to R5. */
+void d_zero(struct d_emitter *emitter, s32 offset, u32 size);
+
+/* Abandons the clause. With a negative kind, the frame already has the fault; else its value is in a register. */
+void d_raise(struct d_emitter *emitter, int kind, int value);
+
+/* Raises a bad address, which is in R8, if the helper just called failed. */
+void d_check_read(struct d_emitter *emitter);
+
+/* Calls the runtime with `count` arguments from R2 on. The second also raises the fault that it may report. */
+void d_runtime(struct d_emitter *emitter, const char *name, unsigned count);
+void d_runtime_checked(struct d_emitter *emitter, const char *name, unsigned count);
+
+void d_count_drop(struct d_emitter *emitter, enum d_drop kind);
+
+/* R1 = the current site's entry. Uses R2. */
+void d_site_entry(struct d_emitter *emitter);
+
+/* Calls a map helper with a table and a key in the frame. R3 and R4 are the caller's to set. */
+void d_table_call(struct d_emitter *emitter, enum bpf_func_id helper, const struct d_table *table, s32 key);
+
+/* R0 = the key's value, made zeroed if it is new; or 0 if the table is full. */
+void d_table_obtain(struct d_emitter *emitter, const struct d_table *table, s32 key);
+
+/* emit_expression.c */
+void d_emit_value(struct d_emitter *emitter, const struct d_node *node);
+void d_emit_branch(struct d_emitter *emitter, const struct d_node *node, bool when, int label);
+
+/* emit_builtin.c */
+void d_emit_builtin(struct d_emitter *emitter, const struct d_node *node);
+void d_emit_call(struct d_emitter *emitter, const struct d_node *node);
+void d_emit_opaque_into(struct d_emitter *emitter, const struct d_node *call, s32 offset);
+
+/* emit_string.c. With `padded`, the rest of the string's last word, and all after it, is zero. */
+void d_emit_string(struct d_emitter *emitter, const struct d_node *node);
+void d_emit_string_into(struct d_emitter *emitter, const struct d_node *node, s32 offset, u32 size, bool padded);
+void d_emit_string_comparison(struct d_emitter *emitter, const struct d_node *node);
+
+/* Replaces R0, a string that may be NULL or may soon change, with a copy of at most `size` bytes. */
+void d_keep_string(struct d_emitter *emitter, u32 size);
+
+/* Puts any value in the frame: a word for a scalar, else up to `size` bytes. */
+void d_emit_into(struct d_emitter *emitter, const struct d_node *node, s32 offset, u32 size, bool padded);
+
+/* Builds a key, all but its header, in a new temporary. */
+s32 d_emit_key(struct d_emitter *emitter, const struct d_node *node, const struct d_tuple *keys,
+               const struct d_table *table);
+
+/* emit_place.c */
+void d_emit_load(struct d_emitter *emitter, const struct d_node *node);
+void d_emit_address(struct d_emitter *emitter, const struct d_node *node);
+void d_emit_assignment(struct d_emitter *emitter, const struct d_node *node);
+void d_emit_composition(struct d_emitter *emitter, const struct d_node *node);
+
+/* emit_action.c */
+void d_emit_action(struct d_emitter *emitter, const struct d_action *action);
+void d_emit_aggregation(struct d_emitter *emitter, const struct d_node *node);
+
+/* link.c */
+struct d_code *d_runtime_function(struct d_compiler *compiler, const char *name);
+struct d_program *d_link(struct d_compiler *compiler, struct d_code *main);

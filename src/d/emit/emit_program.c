@@ -1,0 +1,470 @@
+/* Clauses, and the main function that runs them. */
+#include <stdlib.h>
+
+#include "d/emit/emit.h"
+#include "d/providers/providers.h"
+
+enum {
+    WORD = sizeof(u64),
+    GROUP_SIZE = 4000,     /* instructions, after which the next clause starts a new function */
+    ISLAND_DISTANCE = 8000 /* instructions, after which jumps to a clause's end go by way of a nearer one */
+};
+
+/* A clause on a hook. It is `guarded` if some of the hook's sites do not have it. */
+struct member {
+    const struct d_enabling *enabling;
+    size_t site_count;
+};
+
+struct members {
+    struct member *items;
+    size_t count;
+    u32 *index_of; /* by the enabling's index */
+};
+
+static struct members find_members(struct d_compiler *compiler, const struct d_hook *hook)
+{
+    struct members members = {.index_of = arena_new(&compiler->arena, (compiler->enabling_count + 1) * sizeof(u32))};
+    for (size_t i = 0; i < hook->site_count; i++) {
+        const struct d_probe *probe = hook->sites[i].probe;
+        for (size_t j = 0; j < probe->enabling_count; j++)
+            members.index_of[probe->enablings[j]->index]++;
+    }
+    /* The library's own clauses come first, as the script's read what they keep. */
+    for (int is_script = 0; is_script < 2; is_script++) {
+        for (const struct d_enabling *enabling = compiler->enablings; enabling; enabling = enabling->next) {
+            u32 sites = members.index_of[enabling->index];
+            if (sites && is_script == (enabling->clause->position.source->origin != D_FROM_BUILTIN))
+                *D_APPEND(compiler, members.items, members.count) = (struct member){enabling, sites};
+        }
+    }
+    for (size_t i = 0; i < members.count; i++)
+        members.index_of[members.items[i].enabling->index] = i;
+    return members;
+}
+
+static struct d_site_table plan_site_table(struct d_compiler *compiler, const struct d_hook *hook, size_t member_count)
+{
+    struct d_site_table table = {.stride = sizeof(struct d_site_entry)};
+    for (size_t i = 0; i < hook->site_count; i++)
+        table.count = MAXIMUM(table.count, hook->sites[i].key + 1);
+    for (int field = 0; field < D_FIELD_COUNT; field++) {
+        for (size_t i = 0; i < hook->site_count && compiler->uses_name[field]; i++) {
+            u32 size = ALIGN_UP(strnlen(hook->sites[i].probe->fields[field], compiler->options.strsize) + 1, WORD);
+            table.name_sizes[field] = MAXIMUM(table.name_sizes[field], size);
+        }
+        table.name_offsets[field] = table.stride;
+        table.stride += table.name_sizes[field];
+    }
+    table.mask_offset = table.stride;
+    table.stride += ALIGN_UP((member_count + 7) / 8, WORD);
+    if ((u64)table.count * table.stride + compiler->constants.length > D_DATA_LIMIT)
+        d_fail(compiler, D_NOWHERE, "D_LIMIT", "the names of the probes would take more than %d bytes", D_DATA_LIMIT);
+    return table;
+}
+
+static struct d_site_table build_site_table(struct d_compiler *compiler, const struct d_hook *hook,
+                                            const struct members *members)
+{
+    struct d_site_table table = plan_site_table(compiler, hook, members->count);
+    size_t start = compiler->constants.length;
+    table.offset = compiler->layout.constants_offset + start;
+    buffer_repeat(&compiler->constants, 0, (size_t)table.count * table.stride);
+    for (const struct d_site *site = hook->sites; site < hook->sites + hook->site_count; site++) {
+        const struct d_probe *probe = site->probe;
+        u8 *entry = (u8 *)compiler->constants.data + start + (size_t)site->key * table.stride;
+        memcpy(entry, &(struct d_site_entry){probe->ordinal, probe->id, site->value}, sizeof(struct d_site_entry));
+        for (int field = 0; field < D_FIELD_COUNT; field++) {
+            if (table.name_sizes[field])
+                memcpy(entry + table.name_offsets[field], probe->fields[field],
+                       strnlen(probe->fields[field], compiler->options.strsize));
+        }
+        for (size_t i = 0; i < probe->enabling_count; i++) {
+            u32 bit = members->index_of[probe->enablings[i]->index];
+            entry[table.mask_offset + bit / 8] |= 1U << bit % 8;
+        }
+    }
+    return table;
+}
+
+static void start_clause(struct d_emitter *emitter, const struct d_enabling *enabling)
+{
+    const struct d_layout *layout = &emitter->compiler->layout;
+    emitter->enabling = enabling;
+    emitter->position = enabling->clause->position;
+    emitter->statement = 0;
+    emitter->top = layout->record_offset + layout->record_size;
+    emitter->fault = d_label(emitter->code);
+    emitter->done = d_label(emitter->code);
+}
+
+/* BPF's jumps are short, so a long clause passes its faults and early ends along a chain. */
+static void emit_island(struct d_emitter *emitter)
+{
+    struct d_code *code = emitter->code;
+    int over = d_label(code);
+    d_goto(code, over);
+    d_place(code, emitter->fault);
+    d_goto(code, emitter->fault = d_label(code));
+    d_place(code, emitter->done);
+    d_goto(code, emitter->done = d_label(code));
+    d_place(code, over);
+}
+
+static void emit_body(struct d_emitter *emitter)
+{
+    const struct d_enabling *enabling = emitter->enabling;
+    struct d_code *code = emitter->code;
+    s32 record = (s32)emitter->compiler->layout.record_offset;
+    for (const struct d_action *action = enabling->actions; action; action = action->next) {
+        if (action->conditional)
+            d_store_constant(code, WORD, R7, record + (s32)action->taken_offset, 0);
+    }
+    if (enabling->speculates || enabling->commits)
+        d_store_constant(code, WORD, R7, D_FRAME(speculation), 0);
+
+    u32 top = emitter->top;
+    size_t island = code->count;
+    for (size_t i = 0; i < enabling->body->count; i++, emitter->top = top) {
+        emitter->statement++;
+        d_emit_value(emitter, enabling->body->items[i]);
+        if (code->count - island > ISLAND_DISTANCE) {
+            emit_island(emitter);
+            island = code->count;
+        }
+    }
+}
+
+/* exit() takes effect whether or not its record finds room. */
+static void emit_exits(struct d_emitter *emitter)
+{
+    struct d_code *code = emitter->code;
+    s32 record = (s32)emitter->compiler->layout.record_offset;
+    for (const struct d_action *action = emitter->enabling->actions; action; action = action->next) {
+        if (action->kind != D_ACTION_EXIT)
+            continue;
+        int next = d_label(code);
+        if (action->conditional) {
+            d_load(code, WORD, R0, R7, record + (s32)action->taken_offset);
+            d_if(code, R0, BPF_JEQ, 0, next);
+        }
+        d_set_data(code, R1, 0);
+        d_load(code, WORD, R0, R7, record + (s32)action->values.slots[0].offset);
+        d_store(code, WORD, R1, offsetof(struct d_state, exit_status), R0);
+        d_store_constant(code, sizeof(u32), R1, offsetof(struct d_state, exited), 1);
+        d_store_constant(code, sizeof(u32), R1, offsetof(struct d_state, active), 0);
+        d_store_constant(code, sizeof(u32), R7, D_FRAME(stop), 1);
+        d_place(code, next);
+    }
+}
+
+static void emit_output(struct d_emitter *emitter)
+{
+    const struct d_enabling *enabling = emitter->enabling;
+    const struct d_layout *layout = &emitter->compiler->layout;
+    struct d_code *code = emitter->code;
+    int nothing = d_label(code);
+    if (!enabling->always_records) {
+        d_set(code, R0, 0);
+        for (const struct d_action *action = enabling->actions; action; action = action->next) {
+            d_load(code, WORD, R1, R7, (s32)(layout->record_offset + action->taken_offset));
+            d_alu_register(code, BPF_OR, R0, R1);
+        }
+        d_if(code, R0, BPF_JEQ, 0, nothing);
+    }
+    if (layout->records_time) {
+        d_emit_builtin(emitter, &(struct d_node){.builtin = D_BUILTIN_WALLTIMESTAMP});
+        d_store(code, WORD, R7, (s32)(layout->record_offset + sizeof(struct d_record)), R0);
+    }
+    d_set(code, R2, enabling->index);
+    d_set(code, R3, enabling->record_size);
+    d_set(code, R4, enabling->is_urgent);
+    d_runtime(emitter, enabling->speculates ? "d_output_speculative" : "d_output", enabling->speculates ? 2 : 3);
+    d_place(code, nothing);
+}
+
+static void call_group(struct d_emitter *emitter, struct d_code *group)
+{
+    d_move(emitter->code, R1, R7);
+    d_move(emitter->code, R2, R6);
+    d_call(emitter->code, group);
+    emitter->needs_context |= !group->is_global;
+}
+
+static void emit_fault_handler(struct d_emitter *emitter)
+{
+    struct d_code *code = emitter->code;
+    if (code->labels[emitter->fault].is_used)
+        d_goto(code, emitter->done);
+    else
+        return;
+    d_place(code, emitter->fault);
+    if (emitter->error_probe) {
+        d_store_constant(code, sizeof(u32), R7, D_FRAME(fault), 0);
+        d_count_drop(emitter, D_DROP_DOUBLE_FAULT);
+        return;
+    }
+    d_set(code, R2, emitter->enabling->clause->index);
+    d_runtime(emitter, "d_report_fault", 1);
+    if (emitter->error_handler)
+        call_group(emitter, emitter->error_handler);
+}
+
+/* After exit(), no more clauses run but END's. */
+static void return_if_stopped(struct d_emitter *emitter)
+{
+    int go_on = d_label(emitter->code);
+    if (emitter->hook->kind == &d_end_hook)
+        return;
+    d_load(emitter->code, sizeof(u32), R0, R7, D_FRAME(stop));
+    d_if(emitter->code, R0, BPF_JEQ, 0, go_on);
+    d_return(emitter->code);
+    d_place(emitter->code, go_on);
+}
+
+/* `bit` is the clause's in the sites' masks, or negative if every site has it. */
+static void emit_clause(struct d_emitter *emitter, const struct d_enabling *enabling, s64 bit)
+{
+    struct d_code *code = emitter->code;
+    start_clause(emitter, enabling);
+    if (bit >= 0) {
+        d_site_entry(emitter);
+        d_load(code, 1, R0, R1, (s32)(emitter->sites.mask_offset + bit / 8));
+        d_alu(code, BPF_AND, R0, 1 << bit % 8);
+        d_if(code, R0, BPF_JEQ, 0, emitter->done);
+    }
+    d_zero(emitter, D_FRAME(timestamp), 2 * WORD);
+    if (enabling->predicate)
+        d_emit_branch(emitter, enabling->predicate, false, emitter->done);
+    emit_body(emitter);
+    emit_exits(emitter);
+    if (enabling->always_records || enabling->actions)
+        emit_output(emitter);
+    if (enabling->commits)
+        d_runtime(emitter, "d_commit", 0);
+    emit_fault_handler(emitter);
+    d_place(code, emitter->done);
+    if (enabling->exits || emitter->error_handler)
+        return_if_stopped(emitter);
+    d_code_finish(code, enabling->clause->position);
+}
+
+static void start_group(struct d_emitter *emitter, const char *name)
+{
+    struct d_code *code = emitter->code = d_code_new(emitter->compiler, name);
+    int known = d_label(code);
+    emitter->needs_context = false;
+    d_move(code, R6, R2);
+    d_if(code, R1, BPF_JNE, 0, known);
+    d_return(code);
+    d_place(code, known);
+    d_move(code, R7, R1);
+}
+
+/* A global function cannot be given the context of every type of program, so one that needs it is not global. */
+static struct d_code *finish_group(struct d_emitter *emitter)
+{
+    struct d_code *code = emitter->code;
+    d_return(code);
+    d_code_finish(code, emitter->position);
+    code->is_global = !emitter->needs_context;
+    if (code->is_global)
+        code->instructions[0] = (struct bpf_insn){BPF_ALU64 | BPF_MOV, R6};
+    return code;
+}
+
+/* Records made by ERROR's clauses name ERROR, not the probe that faulted. */
+static void emit_error_handler(struct d_emitter *emitter, const struct d_probe *error)
+{
+    start_group(emitter, "dtrace_error");
+    struct d_code *code = emitter->code;
+    emitter->error_probe = error;
+    d_store_constant(code, sizeof(u32), R7, D_FRAME(probe), (s32)error->ordinal);
+    for (size_t i = 0; i < error->enabling_count; i++)
+        emit_clause(emitter, error->enablings[i], -1);
+    emitter->done = d_label(code);
+    d_site_entry(emitter);
+    d_load(code, sizeof(u32), R0, R1, offsetof(struct d_site_entry, probe));
+    d_store(code, sizeof(u32), R7, D_FRAME(probe), R0);
+    d_place(code, emitter->done);
+    emitter->error_probe = NULL;
+    emitter->error_handler = finish_group(emitter);
+}
+
+/* The filter is the hook's, so a fault in it is laid at the door of the hook's first clause. */
+static void emit_filter(struct d_emitter *emitter, const struct d_enabling *first)
+{
+    struct d_code *code = emitter->code;
+    int passed = d_label(code);
+    start_clause(emitter, first);
+    d_zero(emitter, D_FRAME(timestamp), 2 * WORD);
+    d_emit_branch(emitter, emitter->hook->filter_tree, true, passed);
+    emit_fault_handler(emitter);
+    d_place(code, emitter->done);
+    d_store_constant(code, sizeof(u32), R7, D_FRAME(stop), 1);
+    d_return(code);
+    d_place(code, passed);
+}
+
+/* R7 = a frame that this firing alone uses. R8 is kept. */
+static void claim_frame(struct d_emitter *emitter, int end)
+{
+    struct d_code *code = emitter->code;
+    int again = d_label(code), claimed = d_label(code);
+    u64 only_cpu = emitter->compiler->options.cpu;
+    d_helper(code, BPF_FUNC_get_smp_processor_id);
+    if (only_cpu != D_ANY_CPU && emitter->hook->kind->attach)
+        d_if(code, R0, BPF_JNE, (s32)only_cpu, end);
+    d_store(code, WORD, R10, -16, R0);
+    d_set(code, R9, 0);
+    d_place(code, again);
+    d_load(code, WORD, R0, R10, -16);
+    d_alu(code, BPF_MUL, R0, D_FRAMES_PER_CPU);
+    d_alu_register(code, BPF_ADD, R0, R9);
+    d_store(code, sizeof(u32), R10, -8, R0);
+    d_set_map(code, R1, D_MAP_FRAMES);
+    d_point(code, R2, R10, -8);
+    d_helper(code, BPF_FUNC_map_lookup_elem);
+    d_if(code, R0, BPF_JEQ, 0, end);
+    d_set(code, R1, 1);
+    d_atomic(code, sizeof(u32), BPF_XCHG, R0, D_FRAME(busy), R1);
+    d_if(code, R1, BPF_JEQ, 0, claimed);
+    d_alu(code, BPF_ADD, R9, 1);
+    d_if(code, R9, BPF_JLT, D_FRAMES_PER_CPU, again);
+    d_set_data(code, R1, offsetof(struct d_state, busy_drops));
+    d_set(code, R0, 1);
+    d_atomic(code, WORD, BPF_ADD, R1, 0, R0);
+    d_goto(code, end);
+    d_place(code, claimed);
+    d_move(code, R7, R0);
+    d_store(code, WORD, R7, D_FRAME(address), R7);
+    d_load(code, WORD, R0, R10, -16);
+    d_store(code, sizeof(u32), R7, D_FRAME(cpu), R0);
+}
+
+/* The consumer reads a firing's results once it sees the frame released, so that must come last. */
+static void release_frame(struct d_code *code)
+{
+    d_load(code, sizeof(u32), R0, R7, D_FRAME(firings));
+    d_alu(code, BPF_ADD, R0, 1);
+    d_alu(code, BPF_LSH, R0, 32);
+#ifdef __x86_64__
+    d_store(code, WORD, R7, D_FRAME(busy), R0);
+#else
+    d_atomic(code, WORD, BPF_XCHG, R7, D_FRAME(busy), R0);
+#endif
+}
+
+static void skip_unless_active(struct d_emitter *emitter, int label)
+{
+    if (!emitter->hook->kind->attach)
+        return;
+    d_set_data(emitter->code, R1, offsetof(struct d_state, active));
+    d_load(emitter->code, sizeof(u32), R1, R1, 0);
+    d_if(emitter->code, R1, BPF_JEQ, 0, label);
+}
+
+/* Keeps the offset of the site's entry, and the probe's numbers, on the stack. */
+static void find_site(struct d_emitter *emitter, int end)
+{
+    struct d_code *code = emitter->code;
+    if (emitter->hook->kind->emit_site)
+        emitter->hook->kind->emit_site(emitter->compiler, emitter->hook, code, end);
+    else
+        d_set(code, R0, 0);
+    d_if(code, R0, BPF_JGE, (s32)emitter->sites.count, end);
+    d_alu(code, BPF_MUL, R0, (s32)emitter->sites.stride);
+    d_set_data(code, R1, emitter->sites.offset);
+    d_alu_register(code, BPF_ADD, R1, R0);
+    d_load(code, WORD, R8, R1, 0);
+    d_if(code, R8, BPF_JEQ, 0, end);
+    d_store(code, WORD, R10, -24, R0);
+}
+
+static void fill_frame(struct d_emitter *emitter)
+{
+    struct d_compiler *compiler = emitter->compiler;
+    const struct d_hook *hook = emitter->hook;
+    struct d_code *code = emitter->code;
+    d_store(code, WORD, R7, D_FRAME(probe), R8);
+    d_load(code, WORD, R0, R10, -24);
+    d_store(code, sizeof(u32), R7, D_FRAME(site), R0);
+    d_store_constant(code, WORD, R7, D_FRAME(fault), 0);
+    for (unsigned number = 0; number < D_RAW_COUNT; number++) {
+        if (!(emitter->raw_used & 1U << number))
+            continue;
+        if (hook->kind->emit_raw)
+            hook->kind->emit_raw(compiler, hook, code, number);
+        else
+            d_load(code, WORD, R0, R6, (s32)(number * WORD));
+        d_store(code, WORD, R7, D_FRAME(raw) + (s32)(number * WORD), R0);
+    }
+    for (const struct d_variable *variable = compiler->variables; variable; variable = variable->next) {
+        if (variable->last_user != hook || variable->storage != D_IN_FRAME)
+            continue;
+        bool is_string = variable->type->kind == D_STRING;
+        d_zero(emitter, (s32)variable->offset, is_string ? WORD : variable->size);
+        if (is_string)
+            d_zero(emitter, (s32)(variable->offset + variable->size - WORD), WORD);
+    }
+}
+
+static struct d_code *emit_main(struct d_emitter *emitter, struct d_code **groups, size_t count)
+{
+    struct d_code *code = emitter->code = d_code_new(emitter->compiler, "dtrace");
+    int end = d_label(code), release = d_label(code);
+    d_move(code, R6, R1);
+    find_site(emitter, end);
+    claim_frame(emitter, end);
+    /* Tested with the frame held, so that once the consumer has seen every frame free, nothing more can fire. */
+    skip_unless_active(emitter, release);
+    fill_frame(emitter);
+    for (size_t i = 0; i < count; i++) {
+        call_group(emitter, groups[i]);
+        if (i + 1 < count && emitter->hook->kind != &d_end_hook) {
+            d_load(code, sizeof(u32), R0, R7, D_FRAME(stop));
+            d_if(code, R0, BPF_JNE, 0, release);
+        }
+    }
+    d_place(code, release);
+    release_frame(code);
+    d_place(code, end);
+    d_return(code);
+    d_code_finish(code, D_NOWHERE);
+    return code;
+}
+
+static void emit_hook(struct d_compiler *compiler, struct d_hook *hook, const struct d_probe *error)
+{
+    struct members members = find_members(compiler, hook);
+    struct d_emitter emitter = {compiler, hook, build_site_table(compiler, hook, &members)};
+    if (error)
+        emit_error_handler(&emitter, error);
+
+    struct d_code **groups = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < members.count;) {
+        start_group(&emitter, "dtrace_clauses");
+        if (i == 0 && hook->filter_tree)
+            emit_filter(&emitter, members.items[0].enabling);
+        do {
+            emit_clause(&emitter, members.items[i].enabling,
+                        members.items[i].site_count < hook->site_count ? (s64)i : -1);
+        } while (++i < members.count && emitter.code->count < GROUP_SIZE);
+        *D_APPEND(compiler, groups, count) = finish_group(&emitter);
+    }
+    hook->program = d_link(compiler, emit_main(&emitter, groups, count));
+}
+
+void d_emit(struct d_compiler *compiler)
+{
+    const struct d_probe *error = NULL;
+    compiler->blame = D_NOWHERE;
+    for (size_t i = 0; i < compiler->enabled_count; i++)
+        error = compiler->enabled[i]->id == D_ID_ERROR ? compiler->enabled[i] : error;
+    MAP_EACH(&compiler->hooks, struct d_hook, hook) {
+        if (hook->site_count)
+            emit_hook(compiler, hook, error);
+    }
+    compiler->layout.frame_size = ALIGN_UP(compiler->layout.frame_size, 64);
+}

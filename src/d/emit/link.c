@@ -1,0 +1,202 @@
+/* Takes functions from the runtime's object file, which is part of this binary, and joins functions into programs. */
+#include <elf.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "d/emit/emit.h"
+#include "d/runtime/runtime.skel.h"
+
+enum {
+    INSTRUCTION = sizeof(struct bpf_insn),
+    FUNCTION_LIMIT = 256,       /* these two are the kernel's */
+    INSTRUCTION_LIMIT = 400000, /* leaving it room to try more than one path through each */
+    WIDE_LOAD = BPF_LD | BPF_DW
+};
+
+struct object {
+    const struct bpf_insn *text;
+    const Elf64_Sym *symbols;
+    size_t symbol_count;
+    const char *names;
+    const Elf64_Rel *relocations;
+    size_t relocation_count;
+};
+
+static const struct object *open_runtime(struct d_compiler *compiler)
+{
+    struct object *object = d_provider_data(compiler, "runtime", sizeof(*object));
+    if (object->text)
+        return object;
+    size_t size;
+    const void *embedded = runtime_bpf__elf_bytes(&size);
+    const char *bytes = memcpy(arena_new(&compiler->arena, size), embedded, size); /* for its alignment */
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)bytes;
+    const Elf64_Shdr *sections = (const Elf64_Shdr *)(bytes + header->e_shoff);
+    for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
+        const void *contents = bytes + section->sh_offset;
+        if (section->sh_flags & SHF_EXECINSTR) {
+            object->text = contents;
+        } else if (section->sh_type == SHT_SYMTAB) {
+            object->symbols = contents;
+            object->symbol_count = section->sh_size / sizeof(Elf64_Sym);
+            object->names = bytes + sections[section->sh_link].sh_offset;
+        } else if (section->sh_type == SHT_REL && sections[section->sh_info].sh_flags & SHF_EXECINSTR) {
+            object->relocations = contents;
+            object->relocation_count = section->sh_size / sizeof(Elf64_Rel);
+        }
+    }
+    return object;
+}
+
+static u64 member_offset(struct d_compiler *compiler, enum d_link name)
+{
+    static const struct {
+        const char *type, *member, *older_name;
+    } members[D_LINK_COUNT] = {
+        [D_LINK_DENTRY_PARENT] = {"dentry", "d_parent"},
+        [D_LINK_DENTRY_NAME] = {"dentry", "d_name"},
+        [D_LINK_QSTR_NAME] = {"qstr", "name"},
+        [D_LINK_MOUNT_VFSMOUNT] = {"mount", "mnt"},
+        [D_LINK_MOUNT_PARENT] = {"mount", "mnt_parent"},
+        [D_LINK_MOUNT_POINT] = {"mount", "mnt_mountpoint"},
+        [D_LINK_VFSMOUNT_ROOT] = {"vfsmount", "mnt_root"},
+        [D_LINK_PATH_MOUNT] = {"path", "mnt"},
+        [D_LINK_PATH_DENTRY] = {"path", "dentry"},
+        [D_LINK_KERNFS_PARENT] = {"kernfs_node", "__parent", "parent"},
+        [D_LINK_KERNFS_NAME] = {"kernfs_node", "name"},
+        [D_LINK_TASK_PARENT] = {"task_struct", "real_parent"},
+        [D_LINK_TASK_LEADER] = {"task_struct", "group_leader"},
+        [D_LINK_TASK_PID] = {"task_struct", "thread_pid"},
+        [D_LINK_PID_LEVEL] = {"pid", "level"},
+        [D_LINK_PID_NUMBERS] = {"pid", "numbers"},
+    };
+    s64 offset = d_kernel_offset(compiler, members[name].type, members[name].member);
+    if (offset < 0 && members[name].older_name)
+        offset = d_kernel_offset(compiler, members[name].type, members[name].older_name);
+    if (offset < 0)
+        d_fail(compiler, D_NOWHERE, "D_TYPE_MEMBER", "this kernel does not describe %s in struct %s",
+               members[name].member, members[name].type);
+    return offset;
+}
+
+/* Replaces a marked 64-bit load with what it stands for. */
+static void fill_in(struct d_compiler *compiler, struct bpf_insn pair[2])
+{
+    const struct d_layout *layout = &compiler->layout;
+    const u64 values[] = {
+        [D_LINK_STRING_SIZE] = layout->string_size,
+        [D_LINK_WORK_SIZE] = layout->work_size,
+        [D_LINK_LOCALS_OFFSET] = layout->locals_offset,
+        [D_LINK_LOCALS_SIZE] = layout->locals_size,
+        [D_LINK_SCRATCH_OFFSET] = layout->scratch_offset,
+        [D_LINK_SCRATCH_SIZE] = layout->scratch_size,
+        [D_LINK_RECORD_OFFSET] = layout->record_offset,
+        [D_LINK_RECORD_SIZE] = layout->record_size,
+        [D_LINK_GLOBALS_SIZE] = layout->globals_size,
+        [D_LINK_SPECULATION_COUNT] = compiler->options.nspec,
+        [D_LINK_SPECULATION_SIZE] = compiler->options.specsize,
+        [D_LINK_STATE] = 0,
+        [D_LINK_SPECULATIONS] = layout->speculations_offset,
+        [D_LINK_GLOBALS] = layout->globals_offset,
+        [D_LINK_ZEROS] = layout->zeros_offset,
+        [D_LINK_RING] = D_MAP_RING,
+        [D_LINK_TASKS] = D_MAP_TASKS,
+    };
+    enum d_link name = pair[0].imm;
+    u64 value = name < COUNT_OF(values) ? values[name] : member_offset(compiler, name);
+    if (name >= D_LINK_STATE && name <= D_LINK_ZEROS) {
+        pair[0].src_reg = BPF_PSEUDO_MAP_IDX_VALUE;
+        value = value << 32 | D_MAP_DATA;
+    } else if (name == D_LINK_RING || name == D_LINK_TASKS) {
+        pair[0].src_reg = BPF_PSEUDO_MAP_IDX;
+    }
+    pair[0].imm = (s32)value;
+    pair[1].imm = (s32)(value >> 32);
+}
+
+static struct d_code *import(struct d_compiler *compiler, const Elf64_Sym *symbol);
+
+/* The runtime's functions inline all but the steps of their loops, whose addresses are the only relocations. */
+static void import_steps(struct d_compiler *compiler, struct d_code *code, const Elf64_Sym *symbol)
+{
+    const struct object *object = open_runtime(compiler);
+    for (const Elf64_Rel *each = object->relocations; each < object->relocations + object->relocation_count; each++) {
+        if (each->r_offset - symbol->st_value >= symbol->st_size)
+            continue;
+        struct bpf_insn *instruction = &code->instructions[(each->r_offset - symbol->st_value) / INSTRUCTION];
+        u64 target = object->symbols[ELF64_R_SYM(each->r_info)].st_value + instruction->imm;
+        const Elf64_Sym *step = object->symbols;
+        while (ELF64_ST_TYPE(step->st_info) != STT_FUNC || step->st_value != target)
+            step++;
+        instruction->src_reg = BPF_PSEUDO_FUNC;
+        instruction->imm = (s32)code->callee_count;
+        struct d_code *callee = import(compiler, step);
+        *D_APPEND(compiler, code->callees, code->callee_count) = callee;
+    }
+}
+
+static struct d_code *import(struct d_compiler *compiler, const Elf64_Sym *symbol)
+{
+    const struct object *object = open_runtime(compiler);
+    const char *name = object->names + symbol->st_name;
+    struct d_code **known = map_obtain(&compiler->runtime, name, strlen(name), sizeof(struct d_code *));
+    if (*known)
+        return *known;
+    struct d_code *code = *known = d_code_new(compiler, name);
+    code->is_global = ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL;
+    code->count = symbol->st_size / INSTRUCTION;
+    code->instructions =
+        memcpy(memory_new(symbol->st_size), object->text + symbol->st_value / INSTRUCTION, symbol->st_size);
+    for (struct bpf_insn *each = code->instructions; each < code->instructions + code->count; each++) {
+        if (each->code == WIDE_LOAD && (u32)each[1].imm == D_LINK_MARK)
+            fill_in(compiler, each);
+    }
+    import_steps(compiler, code, symbol);
+    return code;
+}
+
+struct d_code *d_runtime_function(struct d_compiler *compiler, const char *name)
+{
+    struct d_code **known = map_find(&compiler->runtime, name, strlen(name));
+    if (known)
+        return *known;
+    const struct object *object = open_runtime(compiler);
+    for (size_t i = 0; i < object->symbol_count; i++) {
+        if (strcmp(object->names + object->symbols[i].st_name, name) == 0)
+            return import(compiler, &object->symbols[i]);
+    }
+    d_fail(compiler, D_NOWHERE, "D_UNKNOWN", "internal error: the runtime has no %s", name);
+}
+
+static void gather(struct d_compiler *compiler, struct d_program *program, struct d_code *code)
+{
+    if (code->linked_into == program)
+        return;
+    code->linked_into = program;
+    code->start = program->count;
+    program->count += code->count;
+    *D_APPEND(compiler, program->functions, program->function_count) = (struct d_program_function){code, code->start};
+    for (size_t i = 0; i < code->callee_count; i++)
+        gather(compiler, program, code->callees[i]);
+}
+
+struct d_program *d_link(struct d_compiler *compiler, struct d_code *main)
+{
+    struct d_program *program = D_NEW(compiler, struct d_program);
+    gather(compiler, program, main);
+    if (program->count > INSTRUCTION_LIMIT || program->function_count > FUNCTION_LIMIT)
+        d_fail(compiler, D_NOWHERE, "D_LIMIT", "the clauses of one kind of probe need more than %d BPF instructions",
+               INSTRUCTION_LIMIT);
+    program->instructions = arena_new(&compiler->arena, program->count * INSTRUCTION);
+    for (size_t i = 0; i < program->function_count; i++) {
+        const struct d_code *code = program->functions[i].code;
+        struct bpf_insn *copy =
+            memcpy(program->instructions + code->start, code->instructions, code->count * INSTRUCTION);
+        for (size_t at = 0; at < code->count; at++) {
+            bool calls = copy[at].code == (BPF_JMP | BPF_CALL) && copy[at].src_reg == BPF_PSEUDO_CALL;
+            if (calls || (copy[at].code == WIDE_LOAD && copy[at].src_reg == BPF_PSEUDO_FUNC))
+                copy[at].imm = (s32)(code->callees[copy[at].imm]->start - (code->start + at + 1));
+        }
+    }
+    return program;
+}

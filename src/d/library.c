@@ -1,0 +1,126 @@
+#include "d/library.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "d/syntax/parse.h"
+
+#define EMBED(name, file)                 \
+    extern const char d_library_##name[]; \
+    __asm__(".pushsection .rodata\nd_library_" #name ": .incbin \"src/d/library/" file "\"\n.byte 0\n.popsection")
+
+EMBED(types, "types.d");
+EMBED(host_pids, "host_pids.d");
+EMBED(container_pids, "container_pids.d");
+EMBED(process, "process.d");
+EMBED(subroutines, "subroutines.d");
+EMBED(io, "io.d");
+#ifdef __x86_64__
+EMBED(registers, "x86_64.d");
+#else
+EMBED(registers, "aarch64.d");
+#endif
+
+#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode number, which the kernel fixes */
+
+static const struct {
+    const char *variable, *clauses;
+} supports[] = {
+    {"__pid_level", "BEGIN { __pid_level = curthread->thread_pid->level;"
+                    "        __pid_namespace = curthread->thread_pid->numbers[__pid_level].ns; }"},
+    {"__switched", "sdt:::sched_switch /self->__has_run/ { self->__run_time += timestamp - __switched[cpu * 8]; }"
+                   "sdt:::sched_switch { __switched[cpu * 8] = timestamp; }"},
+};
+
+/* The files that other DTraces install, and whose contents are here. */
+static const char standard_names[] = " errno.d io.d ip.d net.d procfs.d regs.d sched.d signal.d tcp.d udp.d unistd.d ";
+
+static bool is_first_time(struct d_compiler *compiler, const char *name)
+{
+    bool *seen = map_obtain(&compiler->loaded, name, strlen(name), sizeof(*seen));
+    return !*seen && (*seen = true);
+}
+
+void d_library_support(struct d_compiler *compiler, const char *variable)
+{
+    for (size_t i = 0; i < COUNT_OF(supports); i++) {
+        if (strcmp(supports[i].variable, variable) == 0 && is_first_time(compiler, variable))
+            d_parse(compiler, d_builtin_source(compiler, supports[i].clauses));
+    }
+}
+
+static void load_file(struct d_compiler *compiler, const char *path)
+{
+    if (!is_first_time(compiler, strrchr(path, '/') + 1))
+        return;
+    struct buffer text = {0};
+    struct error error;
+    int result = text_read_file(&text, path, D_SOURCE_LIMIT, &error);
+    struct d_source *source = d_builtin_source(compiler, d_copy(compiler, buffer_string(&text)));
+    buffer_free(&text);
+    if (result < 0)
+        d_fail(compiler, D_NOWHERE, "D_UNKNOWN", "%s", error.text);
+    source->origin = D_FROM_LIBRARY;
+    source->name = path;
+    d_enter(compiler, (struct d_position){source, 0});
+    d_parse(compiler, source);
+    d_leave(compiler);
+}
+
+void d_library_require(struct d_compiler *compiler, struct d_position position, const char *name)
+{
+    for (size_t i = 0; i < compiler->options.libdir.count; i++) {
+        const char *path = d_format(compiler, "%s/%s", compiler->options.libdir.items[i], name);
+        if (access(path, F_OK) == 0) {
+            load_file(compiler, path);
+            return;
+        }
+    }
+    if (!strstr(standard_names, d_format(compiler, " %s ", name)))
+        d_fail(compiler, position, "D_PRAGMA_DEPEND", "program requires library %s", name);
+}
+
+static int is_d_file(const struct dirent *entry)
+{
+    const char *dot = strrchr(entry->d_name, '.');
+    return entry->d_name[0] != '.' && dot && strcmp(dot, ".d") == 0;
+}
+
+static void load_folder(struct d_compiler *compiler, const char *folder)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_d_file, alphasort);
+    if (count < 0)
+        d_fail(compiler, D_NOWHERE, "D_UNKNOWN", "cannot read the library folder %s: %s", folder, strerror(errno));
+    const char **paths = arena_new(&compiler->arena, (count + 1) * sizeof(*paths));
+    for (int i = 0; i < count; i++) {
+        paths[i] = d_format(compiler, "%s/%s", folder, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    for (int i = 0; i < count; i++)
+        load_file(compiler, paths[i]);
+}
+
+void d_library_load(struct d_compiler *compiler)
+{
+    struct stat status;
+    bool in_container = stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != FIRST_PID_NAMESPACE;
+    const char *const texts[] = {
+        d_library_types,
+        d_library_registers,
+        in_container ? d_library_container_pids : d_library_host_pids,
+        d_library_process,
+        d_library_subroutines,
+        d_library_io,
+        d_format(compiler, "uint64_t __switched[%ld * 8];", MAXIMUM(sysconf(_SC_NPROCESSORS_CONF), 1024)),
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        d_parse(compiler, d_builtin_source(compiler, texts[i]));
+    for (size_t i = 0; i < compiler->options.libdir.count && !compiler->options.nolibs; i++)
+        load_folder(compiler, compiler->options.libdir.items[i]);
+}

@@ -1,0 +1,8 @@
+/* Indexes into uregs[], in the order of the kernel's struct pt_regs. */
+enum {
+    R_X0, R_X1, R_X2, R_X3, R_X4, R_X5, R_X6, R_X7, R_X8, R_X9, R_X10, R_X11, R_X12, R_X13, R_X14, R_X15, R_X16, R_X17,
+    R_X18, R_X19, R_X20, R_X21, R_X22, R_X23, R_X24, R_X25, R_X26, R_X27, R_X28, R_X29, R_X30, R_SP, R_PC, R_PS,
+    __REGISTER_COUNT, R_FP = R_X29, R_LR = R_X30, R_R0 = R_X0, R_R1 = R_X1
+};
+
+enum { O_DIRECTORY = 040000, O_NOFOLLOW = 0100000, O_DIRECT = 0200000, O_LARGEFILE = 0400000 };

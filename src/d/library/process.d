@@ -1,0 +1,131 @@
+/* Processes, threads and processors. */
+
+inline pid_t ppid = __pid_of[curthread->real_parent];
+inline uint64_t uregs[int i] = (*(uint64_t (*)[__REGISTER_COUNT])__user_registers)[i];
+inline string zonename = "global";
+inline string cgroup = __cgroup_path(curthread->cgroups->dfl_cgrp->kn);
+
+/* What a user address belongs to. The end of the code tells one program from the next that the process runs. */
+inline uint64_t __image_of[struct mm_struct *mm] = mm != NULL ? (mm->end_code - 1) >> 12 << 32 : 0;
+inline uint64_t __process_image = (uint32_t)pid | __image_of[curthread->mm];
+
+/* A thread's time on a processor is kept from its first use of this. The library has clauses on sched_switch for it. */
+self int __has_run;
+self uint64_t __run_time;
+inline uint64_t vtimestamp =
+    (self->__has_run ? 0 : (self->__has_run = 1,
+                            self->__run_time = curthread->se.sum_exec_runtime + 1 - (timestamp - __switched[cpu * 8])),
+     self->__run_time + (timestamp - __switched[cpu * 8]));
+
+/* Only the current process's arguments can be read, and only while they are in memory. Otherwise this is its name. */
+inline string __first_of[string wanted, string other] = wanted != NULL ? wanted : other;
+inline string __arguments_of[struct task_struct *t] =
+    __first_of[t->mm != NULL && t->mm == curthread->mm ? __arguments(t->mm->arg_start, t->mm->arg_end) : NULL, t->comm];
+inline string execargs = __arguments_of[curthread];
+
+typedef struct timestruc {
+    time_t tv_sec;
+    long tv_nsec;
+} timestruc_t;
+
+translator timestruc_t <uint64_t nanoseconds> {
+    tv_sec = nanoseconds / 1000000000;
+    tv_nsec = nanoseconds % 1000000000;
+};
+
+enum { PR_MODEL_ILP32 = 1, PR_MODEL_LP64 };
+
+typedef struct psinfo {
+    int pr_nlwp;
+    pid_t pr_pid, pr_ppid, pr_pgid, pr_sid;
+    uid_t pr_uid, pr_euid;
+    gid_t pr_gid, pr_egid;
+    uintptr_t pr_addr;
+    dev_t pr_ttydev;
+    timestruc_t pr_start;
+    string pr_fname, pr_psargs;
+    int pr_argc;
+    uintptr_t pr_argv, pr_envp;
+    char pr_dmodel;
+    taskid_t pr_taskid;
+    projid_t pr_projid;
+    zoneid_t pr_zoneid;
+} psinfo_t;
+
+/* A new program's stack starts with the count of its arguments, and then their addresses. */
+inline int __word_size_of[struct task_struct *t] = t->mm != NULL && t->mm->start_stack >> 32 == 0 ? 4 : 8;
+inline int __argc_of[struct task_struct *t] =
+    t->mm != NULL && t->mm == curthread->mm ? *(int *)copyin(t->mm->start_stack, sizeof(int)) : 0;
+inline dev_t __device_of_terminal[struct tty_struct *tty] =
+    tty != NULL ? (tty->driver->major << 20) + tty->driver->minor_start + tty->index : -1;
+
+translator psinfo_t <struct task_struct *t> {
+    pr_nlwp = t->signal->nr_threads;
+    pr_pid = __pid_of[t];
+    pr_ppid = __pid_of[t->real_parent];
+    pr_pgid = __pid_number[t->signal->pids[`PIDTYPE_PGID]];
+    pr_sid = __pid_number[t->signal->pids[`PIDTYPE_SID]];
+    pr_uid = t->real_cred->uid.val;
+    pr_euid = t->real_cred->euid.val;
+    pr_gid = t->real_cred->gid.val;
+    pr_egid = t->real_cred->egid.val;
+    pr_addr = (uintptr_t)t;
+    pr_ttydev = __device_of_terminal[t->signal->tty];
+    pr_start = xlate <timestruc_t> (t->group_leader->start_time + (walltimestamp - timestamp));
+    pr_fname = t->group_leader->comm;
+    pr_psargs = __arguments_of[t];
+    pr_argc = __argc_of[t];
+    pr_argv = t->mm != NULL ? t->mm->start_stack + __word_size_of[t] : 0;
+    pr_envp = __argc_of[t] ? t->mm->start_stack + (__argc_of[t] + 2) * __word_size_of[t] : 0;
+    pr_dmodel = __word_size_of[t] == 4 ? PR_MODEL_ILP32 : PR_MODEL_LP64;
+    pr_taskid = 0;
+    pr_projid = 0;
+    pr_zoneid = 0;
+};
+
+enum { SSLEEP = 1, SRUN, SZOMB, SSTOP, SIDL, SONPROC, SWAIT };
+
+typedef struct lwpsinfo {
+    int pr_flag;
+    id_t pr_lwpid;
+    uintptr_t pr_addr;
+    char pr_state, pr_sname, pr_nice;
+    int pr_pri;
+    string pr_clname, pr_name;
+    processorid_t pr_onpro;
+} lwpsinfo_t;
+
+inline int __cpu_of[struct task_struct *t] = __either(t->thread_info.cpu, t->cpu);
+
+/* The kernel's states: 1 and 2 are the sleeps, 4 and 8 the stops, and 0x80 is dead. */
+inline int __state_of[struct task_struct *t] =
+    t->exit_state || t->__state & 0x80 ? SZOMB : t->__state & 12 ? SSTOP : t->__state ? SSLEEP : t->on_cpu ? SONPROC : SRUN;
+
+translator lwpsinfo_t <struct task_struct *t> {
+    pr_flag = t->flags;
+    pr_lwpid = __tid_of[t];
+    pr_addr = (uintptr_t)t;
+    pr_state = __state_of[t];
+    pr_sname = t->__state == 2 ? 'D' : "?SRZTIO"[__state_of[t]];
+    pr_nice = t->static_prio - 120;
+    pr_pri = t->prio;
+    pr_clname = t->policy == 1 ? "FIFO" : t->policy == 2 ? "RR" : t->policy == 3 ? "BATCH" : t->policy == 5 ? "IDLE" :
+                t->policy == 6 ? "DEADLINE" : "OTHER";
+    pr_name = t->comm;
+    pr_onpro = __cpu_of[t];
+};
+
+typedef struct cpuinfo {
+    processorid_t cpu_id;
+    psetid_t cpu_pset;
+} cpuinfo_t;
+
+translator cpuinfo_t <processorid_t number> {
+    cpu_id = number;
+    cpu_pset = 0;
+};
+
+inline psinfo_t *curpsinfo = xlate <psinfo_t *> (curthread);
+inline lwpsinfo_t *curlwpsinfo = xlate <lwpsinfo_t *> (curthread);
+inline cpuinfo_t *curcpu = xlate <cpuinfo_t *> (cpu);
+inline psetid_t pset = 0;

@@ -1,0 +1,21 @@
+/* BEGIN, END and ERROR. The first two are programs that nothing is attached to; ERROR is a call in every program. */
+#include "d/providers/providers.h"
+
+const struct d_hook_kind d_begin_hook = {BPF_PROG_TYPE_RAW_TRACEPOINT, .is_rare = true};
+const struct d_hook_kind d_end_hook = {BPF_PROG_TYPE_RAW_TRACEPOINT, .is_rare = true};
+
+static void provide(struct d_search *search)
+{
+    d_search_offer(search, (const char *[]){"dtrace", "", "", "BEGIN"}, D_ID_BEGIN);
+    d_search_offer(search, (const char *[]){"dtrace", "", "", "END"}, D_ID_END);
+    d_search_offer(search, (const char *[]){"dtrace", "", "", "ERROR"}, D_ID_ERROR);
+}
+
+static void enable(struct d_compiler *compiler, struct d_probe *probe)
+{
+    const struct d_hook_kind *kind = probe->id == D_ID_BEGIN ? &d_begin_hook : &d_end_hook;
+    if (probe->id != D_ID_ERROR)
+        d_hook_add_site(compiler, d_hook_obtain(compiler, kind, probe->fields[D_NAME]), probe);
+}
+
+const struct d_provider d_dtrace_provider = {"dtrace", provide, NULL, enable};

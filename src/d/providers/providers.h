@@ -1,0 +1,27 @@
+/* The providers, and what they share. probe.h describes their interface. */
+#pragma once
+
+#include "d/probe.h"
+
+extern const struct d_provider d_dtrace_provider, d_profile_provider, d_syscall_provider, d_sdt_provider;
+
+/* The hooks that the consumer runs itself. */
+extern const struct d_hook_kind d_begin_hook, d_end_hook;
+
+/* tracepoint.c */
+
+struct btf_type;
+
+/* The prototype of a tracepoint, whose first parameter is not one of its arguments; NULL if the kernel has none. */
+const struct btf_type *d_tracepoint_prototype(struct d_compiler *compiler, const char *tracepoint,
+                                              const struct btf **btf);
+
+/* The hook of this name, on a tracepoint whose arguments are its raw values. */
+struct d_hook *d_tracepoint_hook(struct d_compiler *compiler, const char *name, const char *tracepoint);
+
+/* Attaches a program to the tracepoint that its hook's `data` names, or to its `btf_id` if that is NULL. */
+int d_tracepoint_attach(struct d_attachment *attachment, struct error *error);
+
+/* Gives a probe the parameters of a prototype, from the one numbered `first`, as its args[]. */
+void d_describe_parameters(struct d_compiler *compiler, struct d_probe *probe, const struct btf *btf,
+                           const struct btf_type *prototype, unsigned first);

@@ -1,0 +1,71 @@
+#include "d/run/names.h"
+
+#include "d/runtime/shared.h"
+#include "symbols/kernel_symbols.h"
+
+static const struct symbol *kernel_symbol(struct d_names *names, u64 address)
+{
+    return names->compiler->options.noresolve ? NULL : symbol_table_at(d_kernel_symbols(names->compiler), address);
+}
+
+static bool is_tracer_frame(struct d_names *names, u64 address)
+{
+    static const char *const prefixes[] = {"bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_",
+                                           "bpf_trampoline_"};
+    const struct symbol *symbol = kernel_symbol(names, address);
+    for (size_t i = 0; symbol && i < COUNT_OF(prefixes); i++) {
+        if (strncmp(symbol->name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+size_t d_names_frames(struct d_names *names, const struct d_type *type, const u64 *words, const u64 **frames)
+{
+    size_t first = type->kind >= D_USER_STACK ? D_USER_WORDS : 0;
+    for (size_t i = 0; type->kind == D_STACK && i < D_TRACER_FRAMES; i++)
+        first = is_tracer_frame(names, words[i]) ? i + 1 : first;
+    *frames = words + first;
+    if (type->kind != D_STACK && type->kind != D_USER_STACK)
+        return 1;
+    size_t count = 0;
+    while (count < type->count && words[first + count])
+        count++;
+    return count;
+}
+
+/* The first symbol of a module stands for all of it. */
+static u64 module_start(struct d_names *names, const struct symbol *symbol)
+{
+    const struct symbol *first = d_kernel_symbols(names->compiler)->symbols;
+    while (first < symbol && (first->size == 0 || strcmp(first->module, symbol->module) != 0))
+        first++;
+    return first->address;
+}
+
+void d_names_canonical(struct d_names *names, const struct d_type *type, u64 *words)
+{
+    const struct symbol *symbol =
+        type->kind == D_SYMBOL || type->kind == D_MODULE_NAME ? kernel_symbol(names, words[0]) : NULL;
+    if (symbol)
+        words[0] = type->kind == D_SYMBOL ? symbol->address : module_start(names, symbol);
+    if (type->kind == D_STACK) {
+        const u64 *frames;
+        size_t size = d_names_frames(names, type, words, &frames) * sizeof(*frames);
+        memmove(words, frames, size);
+        memset((char *)words + size, 0, type->size - size);
+    }
+}
+
+void d_names_print(struct d_names *names, struct buffer *out, const struct d_type *type, const u64 *words, u64 address)
+{
+    (void)words;
+    const struct symbol *symbol = type->kind < D_USER_STACK ? kernel_symbol(names, address) : NULL;
+    if (!symbol)
+        buffer_format(out, "0x%llx", address);
+    else if (type->kind == D_MODULE_NAME)
+        buffer_text(out, symbol->module);
+    else
+        kernel_symbols_print(out, d_kernel_symbols(names->compiler),
+                             type->kind == D_SYMBOL ? symbol->address : address);
+}

@@ -1,0 +1,43 @@
+/* Values, formats and aggregations as text and as JSON. Nothing here needs the kernel. */
+#pragma once
+
+#include "d/format.h"
+#include "d/run/names.h"
+#include "d/run/totals.h"
+
+struct d_printer {
+    struct buffer *out;
+    const struct d_options *options;
+    struct d_names *names;
+    bool escapes; /* control characters in traced strings are made visible, as the output is a terminal */
+};
+
+/* print_value.c */
+void d_print_string(const struct d_printer *printer, const struct d_datum *datum, size_t limit);
+void d_print_traced(const struct d_printer *printer, const struct d_datum *datum);
+void d_print_key(const struct d_printer *printer, const struct d_datum *datum);
+void d_print_bytes(const struct d_printer *printer, const void *bytes, size_t size);
+void d_print_stack(const struct d_printer *printer, const struct d_datum *datum, size_t indent);
+void d_print_symbol(const struct d_printer *printer, const struct d_datum *datum);
+long double d_datum_float(const struct d_datum *datum);
+
+/* Pads what has been appended since `start` with spaces, to a width; a negative one pads on the right. */
+void d_print_pad(struct buffer *out, size_t start, s64 width);
+
+/* print_type.c: a value with its type and members, for print(). It may have been cut short. */
+void d_print_typed(const struct d_printer *printer, const struct d_datum *datum);
+
+/* print_format.c. `rows` and `row` are for printa(), and else NULL. */
+void d_print_format(const struct d_printer *printer, const struct d_format *format, const struct d_datum *values,
+                    const struct d_rows *rows, const struct d_row *row);
+
+/* print_aggregation.c. `format` may be NULL. */
+void d_print_rows(const struct d_printer *printer, const struct d_rows *rows, const struct d_format *format);
+void d_print_histogram(const struct d_printer *printer, const struct d_total *total, const s64 *words);
+
+/* print_json.c. Rows are whole lines. */
+void d_json_datum(const struct d_printer *printer, const struct d_datum *datum);
+void d_json_rows(const struct d_printer *printer, const struct d_rows *rows);
+
+/* The label of a histogram's bucket: "8", "< 0", ">= 100". */
+void d_print_bucket(struct buffer *out, const struct d_total *total, size_t bucket, bool shows_negatives);

@@ -1,0 +1,278 @@
+#include "d/run/session.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/memory.h"
+#include "base/units.h"
+#include "d/providers/providers.h"
+#include "d/run/consumer.h"
+#include "d/target.h"
+
+enum {
+    BUSY_WAIT_MS = 10, /* While records flow, they are gathered for this long, or until the ring is an eighth full. */
+    IDLE_WAIT_MS = 200,
+    PRIORITY = -10
+};
+
+struct run {
+    const struct d_session *session;
+    const struct d_options *options;
+    struct d_instance instance;
+    struct d_consumer consumer;
+    int events;
+    size_t running_targets;
+    u64 *reported; /* drops, by CPU and kind */
+    u64 reported_misses, reported_late;
+    u64 last_report, last_status;
+};
+
+/* Consumes every record that had been started. Returns whether there were any. */
+static bool drain(struct run *run)
+{
+    struct d_instance *instance = &run->instance;
+    u64 start = *instance->ring_read, end = __atomic_load_n(instance->ring_written, __ATOMIC_ACQUIRE);
+    for (u64 at = start, freed = start; at < end;) {
+        const u32 *header = (const u32 *)(instance->ring + (at & (instance->ring_size - 1)));
+        u32 size = __atomic_load_n(header, __ATOMIC_ACQUIRE);
+        if (size & BPF_RINGBUF_BUSY_BIT) {
+            sched_yield();
+            continue;
+        }
+        d_consume(&run->consumer, (const struct d_record *)((const char *)header + BPF_RINGBUF_HDR_SZ), size);
+        at += ALIGN_UP(size + BPF_RINGBUF_HDR_SZ, sizeof(u64));
+
+        /* Every producer reads this position, so it changes seldom. */
+        if (at == end || at - freed > instance->ring_size / 64) {
+            __atomic_store_n(instance->ring_read, at, __ATOMIC_RELEASE);
+            freed = at;
+        }
+    }
+    return start != end;
+}
+
+static void report_drop(struct run *run, const char *tag, u64 count, const char *noun, const char *rest)
+{
+    bool tagged = run->options->droptags;
+    if (count)
+        d_consumer_report(&run->consumer, "drop", "%s%s%s%llu %s%s%s", tagged ? "[DTRACEDROP_" : "", tagged ? tag : "",
+                          tagged ? "] " : "", count, noun, count == 1 ? "" : "s", rest);
+}
+
+/* How much a counter has grown since it was last reported. */
+static u64 growth(u64 *reported, u64 now)
+{
+    u64 before = *reported;
+    *reported = now;
+    return now - before;
+}
+
+static void report_drops(struct run *run)
+{
+    static const struct {
+        const char *tag, *noun, *rest; /* Without `rest`, each CPU is reported. */
+    } kinds[] = {
+        [D_DROP_RECORD] = {"PRINCIPAL", "drop"},
+        [D_DROP_AGGREGATION] = {"AGGREGATION", "aggregation drop"},
+        [D_DROP_VARIABLE] = {"DYNAMIC", "dynamic variable drop", ""},
+        [D_DROP_SPECULATIVE] = {"SPEC", "speculative drop", ""},
+        [D_DROP_NO_SPECULATION] = {"SPECUNAVAIL", "failed speculation", " (no speculative buffer available)"},
+        [D_DROP_DOUBLE_FAULT] = {"DBLERROR", "error", " in ERROR probe enabling"},
+    };
+    for (int kind = 0; kind < D_DROP_COUNT; kind++) {
+        u64 sum = kind == D_DROP_SPECULATIVE ? growth(&run->reported_late, run->consumer.speculative_drops) : 0;
+        for (int cpu = 0; cpu < run->instance.cpu_count; cpu++) {
+            u64 count = growth(&run->reported[cpu * D_DROP_COUNT + kind], d_instance_drops(&run->instance, cpu, kind));
+            sum += count;
+            if (count && !kinds[kind].rest) {
+                char *where = memory_format(" on CPU %d", cpu);
+                report_drop(run, kinds[kind].tag, count, kinds[kind].noun, where);
+                free(where);
+            }
+        }
+        if (kinds[kind].rest)
+            report_drop(run, kinds[kind].tag, sum, kinds[kind].noun, kinds[kind].rest);
+    }
+    report_drop(run, "NESTED", growth(&run->reported_misses, d_instance_misses(&run->instance)), "firing",
+                " dropped (a probe fired while another was running on its CPU)");
+}
+
+/*
+ * Changes to aggregations are applied only after the ring has been drained, as a printa() or clear() that came before
+ * them may be waiting there.
+ */
+static int consume(struct run *run, bool everything, bool *had_records, struct error *error)
+{
+    struct d_totals *totals = &run->consumer.totals;
+    if (d_totals_harvest(totals, everything, error) < 0)
+        return -1;
+    u32 count = run->session->compiler->aggregation_count;
+    u32 *harvested = memory_new((count + 1) * sizeof(*harvested));
+    for (u32 i = 0; i < count; i++)
+        harvested[i] = totals->items[i].harvested;
+    *had_records = drain(run);
+    if (everything)
+        d_consumer_release(&run->consumer);
+    int result = 0;
+    for (u32 i = 0; i < count && result == 0; i++)
+        result = d_totals_advance(totals, &totals->items[i], harvested[i], error);
+    free(harvested);
+    return result < 0 ? -1 : d_consumer_flush(&run->consumer, error);
+}
+
+static void set_wall_clock(struct run *run)
+{
+    s64 offset = (s64)(io_clock(CLOCK_REALTIME) - io_clock(CLOCK_MONOTONIC));
+    /* Only a step of the clock is followed. The noise of reading two clocks would make time run backwards. */
+    if (llabs(offset - run->instance.state->wall_offset) > (s64)(10 * MILLISECOND))
+        run->instance.state->wall_offset = offset;
+}
+
+static int watch(struct run *run, struct error *error)
+{
+    run->events = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event ring = {EPOLLIN | EPOLLET};
+    if (run->events < 0 || epoll_ctl(run->events, EPOLL_CTL_ADD, run->instance.maps[D_MAP_RING], &ring) < 0)
+        return error_system(error, "cannot wait for records");
+    for (struct d_target *target = run->session->compiler->targets; target; target = target->next) {
+        struct epoll_event ended = {EPOLLIN | EPOLLONESHOT, {.ptr = target}};
+        if (epoll_ctl(run->events, EPOLL_CTL_ADD, target->descriptor, &ended) < 0)
+            return error_system(error, "cannot wait for pid %d", target->pid);
+        run->running_targets++;
+    }
+    return 0;
+}
+
+static void wait_for_news(struct run *run, bool is_busy)
+{
+    struct d_instance *instance = &run->instance;
+    u64 rate = run->options->switchrate;
+    int timeout = rate ? (int)MINIMUM(rate / MILLISECOND + 1, IDLE_WAIT_MS) : is_busy ? BUSY_WAIT_MS : IDLE_WAIT_MS;
+    __atomic_store_n(&instance->state->wake_level, is_busy || rate ? instance->ring_size / 8 : 0, __ATOMIC_SEQ_CST);
+    u64 waiting = __atomic_load_n(instance->ring_written, __ATOMIC_ACQUIRE) - *instance->ring_read;
+    if (waiting > (is_busy || rate ? instance->ring_size / 8 : 0))
+        timeout = 0;
+
+    struct epoll_event events[8];
+    int count = epoll_wait(run->events, events, COUNT_OF(events), timeout);
+    for (int i = 0; i < count; i++) {
+        struct d_target *target = events[i].data.ptr;
+        if (target) {
+            target->has_ended = true;
+            run->running_targets--;
+        }
+    }
+}
+
+/* With a statusrate, exit() is noticed only that often, as in DTrace. */
+static bool is_over(struct run *run)
+{
+    u64 now = io_clock(CLOCK_MONOTONIC), rate = run->options->statusrate;
+    if (*run->session->interrupted || run->consumer.is_full ||
+        (run->session->compiler->targets && !run->running_targets))
+        return true;
+    if (now - run->last_status < rate)
+        return false;
+    run->last_status = now;
+    return __atomic_load_n(&run->instance.state->exited, __ATOMIC_ACQUIRE);
+}
+
+static int trace(struct run *run, struct error *error)
+{
+    run->instance.state->active = true;
+    if (d_instance_start(&run->instance, error) < 0)
+        return -1;
+    d_targets_release(run->session->compiler->targets);
+    run->last_status = run->last_report = io_clock(CLOCK_MONOTONIC);
+    for (bool is_busy; !is_over(run);) {
+        if (consume(run, false, &is_busy, error) < 0)
+            return -1;
+        if (io_clock(CLOCK_MONOTONIC) - run->last_report >= SECOND) {
+            run->last_report = io_clock(CLOCK_MONOTONIC);
+            report_drops(run);
+            set_wall_clock(run);
+        }
+        if (!is_over(run))
+            wait_for_news(run, is_busy);
+        else
+            break;
+    }
+    return 0;
+}
+
+static int finish(struct run *run, struct error *error)
+{
+    bool had_records;
+    run->instance.state->active = false;
+    d_instance_settle(&run->instance);
+    if (consume(run, false, &had_records, error) < 0)
+        return -1;
+    for (const struct d_target *target = run->session->compiler->targets; target; target = target->next) {
+        if (target->has_ended && !run->options->quiet)
+            d_consumer_report(&run->consumer, NULL, "pid %d has exited", target->pid);
+    }
+    if (d_instance_fire(&run->instance, &d_end_hook, error) < 0 || consume(run, true, &had_records, error) < 0)
+        return -1;
+    d_consumer_finish(&run->consumer);
+    report_drops(run);
+    return d_consumer_flush(&run->consumer, error);
+}
+
+static void report_lowered_ring(struct run *run)
+{
+    struct buffer size = {0};
+    units_print_size(&size, run->instance.ring_size);
+    d_consumer_report(&run->consumer, NULL, "buffer size lowered to %s", buffer_string(&size));
+    buffer_free(&size);
+}
+
+static int run_loaded(struct run *run, struct error *error)
+{
+    if (watch(run, error) < 0)
+        return -1;
+    if (run->session->on_enabled)
+        run->session->on_enabled(run->session->compiler);
+    if (run->instance.ring_was_lowered)
+        report_lowered_ring(run);
+
+    /* The commands of system() go back to the usual priority. */
+    if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) == 0 &&
+        sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0}) == 0)
+        setpriority(PRIO_PROCESS, 0, PRIORITY);
+    set_wall_clock(run);
+    if (d_instance_fire(&run->instance, &d_begin_hook, error) < 0 ||
+        (!run->instance.state->exited && trace(run, error) < 0) || finish(run, error) < 0)
+        return -1;
+    return (u8)run->instance.state->exit_status;
+}
+
+int d_session_run(const struct d_session *session, struct error *error)
+{
+    struct d_compiler *compiler = session->compiler;
+    if (compiler->destructive && !compiler->options.destructive)
+        return error_set(error, "could not enable tracing: Destructive actions not allowed: %s( ) needs -w",
+                         compiler->destructive);
+    if (compiler->refused)
+        return error_set(error, "could not enable tracing: %s", compiler->refused);
+
+    struct run run = {session, &compiler->options, .events = -1};
+    struct error cause;
+    int result = d_instance_load(&run.instance, compiler, session->interrupted, &cause);
+    if (result < 0) {
+        error_set(error, "could not enable tracing: %s", cause.text);
+    } else {
+        run.reported = memory_new((size_t)run.instance.cpu_count * D_DROP_COUNT * sizeof(u64));
+        d_consumer_init(&run.consumer, session, &run.instance);
+        result = run_loaded(&run, error);
+        d_consumer_free(&run.consumer);
+        free(run.reported);
+    }
+    io_close(&run.events);
+    d_instance_free(&run.instance);
+    return result;
+}

@@ -1,0 +1,47 @@
+/*
+ * Tokens. The lexer keeps no state: it reads whatever is at an offset, so the parser can look ahead, come back to an
+ * expression later, and ask for a probe description where the same characters would otherwise be operators.
+ */
+#pragma once
+
+#include "d/compiler.h"
+
+enum d_token_kind {
+    D_TOKEN_END,
+    D_TOKEN_IDENTIFIER,
+    D_TOKEN_KEYWORD,
+    D_TOKEN_PUNCTUATION,
+    D_TOKEN_AGGREGATION,
+    D_TOKEN_KERNEL_SYMBOL, /* the text has its backquote */
+    D_TOKEN_INTEGER,
+    D_TOKEN_STRING
+};
+
+struct d_token {
+    enum d_token_kind kind;
+    struct d_position position;
+    u32 end;
+    const char *text;
+    u64 value;
+    struct d_type *type; /* of an integer */
+};
+
+/* The first token at or after a position. A macro variable becomes the token that its value spells. */
+struct d_token d_lex(struct d_compiler *compiler, struct d_position position);
+
+/* The offset of that token, past spaces, comments and directives, which take effect. */
+u32 d_lex_skip(struct d_compiler *compiler, struct d_position position);
+
+/* The probe description that starts exactly at a position, with its macro variables expanded; "" if none does. */
+struct d_token d_lex_description(struct d_compiler *compiler, struct d_position position);
+
+/* The length of the identifier at the start of a text. */
+size_t d_lex_word_length(const char *text);
+
+bool d_lex_is_keyword(const char *word);
+
+/* Acts on the line that starts with the # at a position, and ends at `end`. */
+void d_directive(struct d_compiler *compiler, struct d_position position, u32 end);
+
+/* The value of the macro variable that starts with the $ at a position, and its length in the source. */
+const char *d_macro_value(struct d_compiler *compiler, struct d_position position, size_t *length);

@@ -1,0 +1,25 @@
+/* The processes of -c and -p. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct d_target {
+    struct d_target *next;
+    pid_t pid;
+    int descriptor; /* a pidfd, readable once the process has ended */
+    bool is_child;
+    bool is_held; /* stopped under ptrace, at first just after its exec; the kernel kills it if we die */
+    bool has_ended;
+};
+
+/* Each appends a target to a list. The command is split at spaces, as a shell would with its quotes and backslashes. */
+int d_target_start(struct d_target **list, const char *command, struct error *error);
+int d_target_grab(struct d_target **list, pid_t pid, struct error *error);
+
+/* Lets the held ones run. */
+void d_targets_release(struct d_target *list);
+
+/* Kills the children that are still running, and frees the list. */
+void d_targets_free(struct d_target *list);
