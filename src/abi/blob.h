@@ -1,6 +1,8 @@
 /* What a run of bytes copied from a process is. Trace files hold these numbers: append, never renumber. */
 #pragma once
 
+#include "base/types.h"
+
 enum blob_type {
     BLOB_PATH = 1,      /* without its NUL */
     BLOB_STRING = 2,    /* text that is not a path, without its NUL */
@@ -78,5 +80,15 @@ enum blob_type {
     BLOB_USER_DESC = 72,
     BLOB_OPTION_VALUE = 73,
 
-    BLOB_FRAMES = 74, /* the user stack at the call: a string for each frame, innermost first, each with its NUL */
+    BLOB_FRAMES = 74,     /* the user stack at the call: a string for each frame, innermost first, each with its NUL */
+    BLOB_DESCRIPTOR = 75, /* struct blob_descriptor, about the descriptor in the record's `fd`; its `arg` is 255 */
+};
+
+/* The same in every ABI. What a recorder could not learn is 0. */
+struct blob_descriptor {
+    u64 inode;
+    u16 family, type, protocol; /* of a socket */
+    u16 local_port, peer_port;  /* of IPv4 and IPv6, as numbers */
+    u16 unused[3];
+    u8 local[16], peer[16]; /* an IPv4 address is the first four bytes */
 };

@@ -55,9 +55,14 @@ static const struct abi_type *swap_find(const struct swap *swap, const struct ab
     return type;
 }
 
+const struct architecture *abi_architecture(enum abi_id abi)
+{
+    return abi < ABI_LIMIT ? abis[abi].architecture : NULL;
+}
+
 const struct abi_type *abi_type_swapped(const struct abi_type *type, enum abi_id abi)
 {
-    return abi < ABI_LIMIT && abis[abi].architecture ? swap_find(abis[abi].architecture->swaps, type) : type;
+    return abi_architecture(abi) ? swap_find(abis[abi].architecture->swaps, type) : type;
 }
 
 static void add_arguments(struct abi_call *call, const struct form *form, const struct abi_argument *from, size_t limit)

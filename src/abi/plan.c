@@ -1,6 +1,6 @@
 #include "abi/plan.h"
 
-#include "abi/call.h"
+#include "abi/rows.h"
 
 /* One more than the register with the MSG_ flags of a call that receives; else 0. */
 static u16 receive_flags_slot(const struct abi_call *call, const struct abi_argument *data)
@@ -27,6 +27,39 @@ static struct capture capture_of(const struct abi_call *call, const struct abi_a
     return capture;
 }
 
+/* What is worth knowing about a call and is not behind any of its arguments. */
+static void add_extra_capture(const struct abi_call *call, struct call_plan *plan)
+{
+    struct capture capture = {CAPTURE_DESCRIPTOR, AT_SUCCESS, NO_ARG, NO_ARG, BLOB_DESCRIPTOR, 1};
+
+    switch (call->id) {
+    case CALL_socket:
+    case CALL_accept:
+    case CALL_accept4:
+        break;
+    case CALL_bind:
+    case CALL_listen:
+    case CALL_connect:
+        capture.arg = call->arguments[0].slot;
+        break;
+    case CALL_pipe:
+    case CALL_pipe2:
+    case CALL_socketpair:
+        capture.arg = call->arguments[call->id == CALL_socketpair ? 3 : 0].slot;
+        capture.size = 2;
+        break;
+    case CALL_rt_sigreturn:
+        if (strcmp(call->name, "rt_sigreturn") != 0)
+            return;
+        capture = (struct capture){CAPTURE_FRAME, AT_ENTRY,    NO_ARG,
+                                   NO_ARG,        BLOB_SIGSET, abi_architecture(call->abi)->mask_offset};
+        break;
+    default:
+        return;
+    }
+    plan->captures[plan->capture_count++] = capture;
+}
+
 static void plan_of(const struct abi_call *call, struct call_plan *plan)
 {
     *plan = (struct call_plan){.argument_count = call->slot_count};
@@ -43,6 +76,7 @@ static void plan_of(const struct abi_call *call, struct call_plan *plan)
     for (size_t i = 0; i < call->argument_count; i++)
         if (call->arguments[i].when)
             plan->captures[plan->capture_count++] = capture_of(call, &call->arguments[i]);
+    add_extra_capture(call, plan);
 }
 
 void abi_plan(enum abi_id abi, u32 number, struct call_plan *plan)

@@ -16,11 +16,15 @@ enum capture_method {
     CAPTURE_BITS,     /* args[length_arg] bits, rounded up to whole words: an fd_set */
     CAPTURE_IOCTL,    /* the size and direction that the request in args[length_arg] encodes */
     CAPTURE_INDIRECT, /* `size` bytes at the pointer that the argument points to: pselect6's signal set */
-    CAPTURE_VECTOR,   /* a NULL-ended array of strings */
-    CAPTURE_DATA,     /* I/O data: the result's bytes, at most args[length_arg] */
-    CAPTURE_IOVEC,    /* BLOB_IOVEC for args[length_arg] segments, then their I/O data */
-    CAPTURE_MSGHDR,   /* BLOB_MSGHDR, BLOB_SOCKADDR, BLOB_CONTROL, BLOB_IOVEC and the I/O data */
-    CAPTURE_MMSGHDR,  /* the same with BLOB_MMSGHDR, for each message that the result counts */
+    CAPTURE_HEADED,   /* `size` bytes, then args[length_arg] more, or at exit the result's: a System V message */
+    CAPTURE_FRAME,    /* the 8 bytes that lie `size` above the stack pointer: the mask that rt_sigreturn restores */
+    CAPTURE_DESCRIPTOR, /* BLOB_DESCRIPTOR for the argument, the result (NO_ARG), or with `size` 2 the pair pointed to
+                         */
+    CAPTURE_VECTOR,     /* a NULL-ended array of strings */
+    CAPTURE_DATA,       /* I/O data: the result's bytes, at most args[length_arg] */
+    CAPTURE_IOVEC,      /* BLOB_IOVEC for args[length_arg] segments, then their I/O data */
+    CAPTURE_MSGHDR,     /* BLOB_MSGHDR, BLOB_SOCKADDR, BLOB_CONTROL, BLOB_IOVEC and the I/O data */
+    CAPTURE_MMSGHDR,    /* the same with BLOB_MMSGHDR, for each message that the result counts */
 };
 
 enum capture_when {

@@ -29,6 +29,7 @@ struct architecture {
     const struct form *forms; /* by number */
     size_t count;
     const struct swap *swaps;
+    u16 mask_offset; /* of the saved signal mask from the stack pointer, at the entry of rt_sigreturn */
 };
 
 /* What a call becomes when its selector has one of some values: other last arguments, or another call altogether. */
@@ -49,6 +50,8 @@ struct selector {
 extern const struct row abi_rows[CALL_ID_LIMIT];
 extern const struct selector abi_selectors[]; /* ends with a zeroed one */
 extern const struct architecture architecture_x86_64, architecture_i386, architecture_arm64;
+
+const struct architecture *abi_architecture(enum abi_id abi);
 
 /* The type that the ABI has in place of `type`. */
 const struct abi_type *abi_type_swapped(const struct abi_type *type, enum abi_id abi);
@@ -84,6 +87,7 @@ const struct abi_type *abi_type_swapped(const struct abi_type *type, enum abi_id
 #define OUT_SIZED(name, type, by) ARGUMENT(name, type, CAPTURE_COUNTED, AT_SUCCESS, by, .sized = true)
 #define MEASURED(name, type, by) ARGUMENT(name, type, CAPTURE_SOCKLEN, AT_SUCCESS, by)
 #define MEASURE(name) ARGUMENT(name, socklen, CAPTURE_FIXED, 0, NO_ARG)
+#define HEADED(name, type, when, by) ARGUMENT(name, type, CAPTURE_HEADED, when, by)
 #define ENCODED(name, by) ARGUMENT(name, binary, CAPTURE_IOCTL, AT_ENTRY | AT_SUCCESS, by)
 
 /* A pointer to several. The result counts those of an OUT_ARRAY. */

@@ -13,6 +13,7 @@ struct passage {
     u32 references;
     bool awaited;    /* the queue holds files that were received and not yet seen sent, not the reverse */
     bool overflowed; /* so the order is lost */
+    u64 reader;
     struct file **queue;
     size_t count;
 };
@@ -88,23 +89,36 @@ static const char *socket_protocol(const struct file *file)
     return NULL;
 }
 
+static void describe_unix_end(struct buffer *out, const char *before, const char *address)
+{
+    if (address)
+        buffer_format(out, "%s%s\"%s\"", before, *address == '@' ? "@" : "", address + (*address == '@'));
+}
+
 void file_describe(struct buffer *out, const struct file *file, bool detail)
 {
     const char *protocol = detail && file->kind == FILE_SOCKET ? socket_protocol(file) : NULL;
+    bool is_unix = file->family == ABI_AF_UNIX;
 
     if (!protocol) {
         buffer_text(out, detail && file->description ? file->description : file->name);
         return;
     }
     buffer_format(out, "%s:[", protocol);
-    if (file->local)
+    if (file->local && !is_unix)
         buffer_text(out, file->local);
-    else if (file->inode && (!file->peer || file->family == ABI_AF_UNIX))
+    else if (file->inode && (!file->peer || is_unix))
         buffer_unsigned(out, file->inode);
     else
         buffer_char(out, '?');
-    if (file->peer)
+    if (is_unix && file->out && file->out->reader)
+        buffer_format(out, "->%llu", file->out->reader);
+    else if (is_unix)
+        describe_unix_end(out, "->", file->peer);
+    else if (file->peer)
         buffer_format(out, "->%s", file->peer);
+    if (is_unix)
+        describe_unix_end(out, ",", file->local);
     buffer_char(out, ']');
 }
 
@@ -152,6 +166,11 @@ struct passage *passage_hold(struct passage *passage)
 {
     passage->references++;
     return passage;
+}
+
+void passage_set_reader(struct passage *passage, u64 inode)
+{
+    passage->reader = inode;
 }
 
 void passage_release(struct passage *passage)

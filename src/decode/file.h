@@ -50,6 +50,9 @@ struct passage *passage_new(void);
 struct passage *passage_hold(struct passage *passage);
 void passage_release(struct passage *passage);
 
+/* Gives the inode of the socket that it leads to, by which the other end names its peer. */
+void passage_set_reader(struct passage *passage, u64 inode);
+
 /* Records that `file`, NULL if unknown, was sent. */
 void passage_send(struct passage *passage, const struct file *file);
 

@@ -227,6 +227,15 @@ static void refine_llseek(const struct value_maker *maker, struct value *argumen
     value_replace(arguments, "offset_high", make_number(maker, &type_s64, offset));
 }
 
+static void add_restored_mask(const struct value_maker *maker, struct value *arguments)
+{
+    const struct blob *mask = call_blob_of_type(maker->call, BLOB_SIGSET, 0);
+
+    if (mask && blob_is_whole(mask))
+        value_add(value_add(arguments, "frame", make_value(maker, VALUE_STRUCTURE, 0)), "mask",
+                  make_typed(maker, &type_sigset, span_of(mask)));
+}
+
 static refiner *const manners[CALL_ID_LIMIT] = {
     [CALL_execve] = refine_exec,         [CALL_execveat] = refine_exec,  [CALL_getdents] = refine_entries,
     [CALL_getdents64] = refine_entries,  [CALL_clone] = refine_clone,    [CALL_clone3] = refine_clone3,
@@ -242,6 +251,8 @@ void refine_arguments(const struct value_maker *maker, struct value *arguments)
 {
     enum call_id id = maker->call->row->id;
 
+    if (id == CALL_rt_sigreturn)
+        add_restored_mask(maker, arguments);
     if (manners[id] && maker->style != STYLE_COMPLETE)
         manners[id](maker, arguments);
 }
@@ -282,8 +293,10 @@ static void add_ready_sets(const struct value_maker *maker, struct value *outcom
     add_time_left(maker, outcome, 4);
 }
 
-struct value *value_of_outcome(const struct value_maker *maker)
+struct value *value_of_outcome(const struct value_maker *with_names)
 {
+    const struct value_maker *maker =
+        &(struct value_maker){with_names->arena, with_names->style, with_names->abi, with_names->call};
     enum call_id id = call_id(maker->call);
     bool polls = id == CALL_poll || id == CALL_ppoll;
 

@@ -252,12 +252,13 @@ void tracker_return(struct tracker *tracker, struct file_context *context, struc
     }
     if (call->row->classes & CLASS_NET)
         tracker_socket_return(tracker, context, call);
-    if (call_errno(call))
-        return;
-    if (call->row->result == &type_fd)
+    if (!call_errno(call) && call->row->result == &type_fd)
         add_result(tracker, context, call);
-    else
+    else if (!call_errno(call))
         apply_success(tracker, context, call);
+    for (size_t i = 0; i < call->blob_count; i++)
+        if (call->blobs[i].type == BLOB_DESCRIPTOR)
+            tracker_describe(file_context_find(context, call->blobs[i].fd), &call->blobs[i]);
 }
 
 /* Sockets that several descriptors or processes had at the attach become one file. */

@@ -27,4 +27,6 @@ void tracker_add_needed_calls(struct call_set *set);
 struct file *tracker_new_socket(const struct call *call);
 struct file *tracker_accept(struct tracker *tracker, const struct call *call);
 void tracker_socket_return(struct tracker *tracker, struct file_context *context, const struct call *call);
+void tracker_describe(struct file *file, const struct blob *blob);
+
 void tracker_free_addresses(struct tracker *tracker);

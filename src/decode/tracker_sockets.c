@@ -2,6 +2,7 @@
  * Socket ends, and descriptors passed through Unix sockets. Two sockets are known to be joined if they came from one
  * socketpair, or if one was accepted while the other was the oldest traced socket connecting to that address.
  */
+#include <arpa/inet.h>
 #include <stdlib.h>
 
 #include "abi/values.h"
@@ -254,5 +255,41 @@ void tracker_socket_return(struct tracker *tracker, struct file_context *context
 
         if (blob->type == BLOB_CONTROL && moved)
             pass_descriptors(tracker, context, call, blob);
+    }
+}
+
+static void describe_end(char **end, int family, const u8 address[16], u16 port)
+{
+    char text[INET6_ADDRSTRLEN];
+
+    if (!port)
+        return;
+    free(*end);
+    *end = memory_format(family == ABI_AF_INET ? "%s:%u" : "[%s]:%u", inet_ntop(family, address, text, sizeof(text)),
+                         port);
+}
+
+void tracker_describe(struct file *file, const struct blob *blob)
+{
+    struct blob_descriptor said;
+
+    if (!file || blob->length < sizeof(said) || (file->kind != FILE_PIPE && file->kind != FILE_SOCKET))
+        return;
+    memcpy(&said, blob->bytes, sizeof(said));
+    if (said.inode && !file->inode) {
+        file->inode = said.inode;
+        free(file->name);
+        file->name = memory_format("%s:[%llu]", file->kind == FILE_PIPE ? "pipe" : "socket", said.inode);
+    }
+    if (file->in)
+        passage_set_reader(file->in, file->inode);
+    if (said.family) {
+        file->family = said.family;
+        file->type = said.type;
+        file->protocol = said.protocol;
+    }
+    if (said.family == ABI_AF_INET || said.family == ABI_AF_INET6) {
+        describe_end(&file->local, said.family, said.local, said.local_port);
+        describe_end(&file->peer, said.family, said.peer, said.peer_port);
     }
 }

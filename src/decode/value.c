@@ -192,6 +192,8 @@ static struct value *make_structure(const struct value_maker *maker, const struc
                  !(field->flags & FIELD_OPTIONAL && maker->style != STYLE_COMPLETE && span_is_zero(part)))
             value_add(structure, field->name, make_field(maker, field, part));
     }
+    if (type == &type_msgbuf)
+        value_add(structure, "mtext", make_text(maker, span_from(span, abi_type_size(type, maker->abi)), 0));
     refine_structure(maker, structure);
     return structure;
 }

@@ -59,7 +59,7 @@ struct value_maker {
 struct value *value_of_arguments(const struct value_maker *maker);
 
 /* What strace shows after a successful result, such as the descriptors that poll found ready; NULL if nothing. */
-struct value *value_of_outcome(const struct value_maker *maker);
+struct value *value_of_outcome(const struct value_maker *with_names);
 
 /* What one of the call's blobs holds. *type is the type of that, or of each element; NULL if it is unknown. */
 struct value *value_of_blob(const struct value_maker *maker, const struct blob *blob, const struct abi_type **type);

@@ -139,7 +139,7 @@ struct in6_addr {
 
 struct sock_common {
     u32 skc_daddr, skc_rcv_saddr;
-    u16 skc_dport, skc_family;
+    u16 skc_dport, skc_num, skc_family;
     u8 skc_state;
     struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 } KERNEL_TYPE;
@@ -154,7 +154,13 @@ struct socket {
     struct sock *sk;
 } KERNEL_TYPE;
 
+struct inode {
+    u16 i_mode;
+    unsigned long i_ino;
+} KERNEL_TYPE;
+
 struct file {
+    struct inode *f_inode;
     void *private_data;
 } KERNEL_TYPE;
 

@@ -101,7 +101,7 @@ static const char *blob_title(u32 type)
     static const char *const titles[] = {
         [BLOB_PATH] = "path",           [BLOB_DATA_READ] = "read",          [BLOB_DATA_WRITTEN] = "write",
         [BLOB_ARGUMENTS] = "arguments", [BLOB_ENVIRONMENT] = "environment", [BLOB_POINTERS] = "environment_count",
-        [BLOB_FRAMES] = "stack",
+        [BLOB_FRAMES] = "stack",        [BLOB_DESCRIPTOR] = "descriptor",
     };
 
     return type < COUNT_OF(titles) && titles[type] ? titles[type] : "memory";
@@ -115,11 +115,12 @@ static void print_blob(struct json *json, const struct event *event)
     const struct value *value = value_of_blob(&maker, blob, &type);
 
     begin_call(json, blob_title(blob->type), event, event->record);
-    buffer_unsigned(json_key(json, "register"), blob->slot);
+    if (blob->slot != NO_ARG)
+        buffer_unsigned(json_key(json, "register"), blob->slot);
     json_boolean(json_key(json, "at_exit"), blob->state & BLOB_AT_EXIT);
     if (blob->index)
         buffer_unsigned(json_key(json, "message"), blob->index);
-    if (blob->type == BLOB_DATA_READ || blob->type == BLOB_DATA_WRITTEN)
+    if (blob->type == BLOB_DATA_READ || blob->type == BLOB_DATA_WRITTEN || blob->type == BLOB_DESCRIPTOR)
         buffer_signed(json_key(json, "fd"), blob->fd);
     json_unsigned(json_key(json, "length"), blob->full);
     if (blob->type != BLOB_POINTERS) {

@@ -274,6 +274,7 @@ void kdump_blob(struct kdump *kdump, const struct event *event)
         kdump_frames(kdump->out, blob->bytes, blob->length);
         end_line(kdump->out, blob);
         break;
+    case BLOB_DESCRIPTOR:
     case BLOB_POINTERS:
     case BLOB_SOCKLEN:
         break;

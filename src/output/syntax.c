@@ -21,8 +21,13 @@ static char *put_octal(char *to, u8 byte, bool before_digit)
     return to;
 }
 
-/* `also` is a byte to escape besides the usual ones. */
-static void print_escaped(struct buffer *out, const u8 *at, size_t length, bool hex, u8 also)
+enum quoting {
+    IN_QUOTES,
+    IN_ANGLES,
+    IN_BRACKETS, /* a socket's ends, whose arrow and quotes stay as they are */
+};
+
+static void print_escaped(struct buffer *out, const u8 *at, size_t length, bool hex, enum quoting quoting)
 {
     char *to = buffer_reserve(out, 4 * length);
 
@@ -32,10 +37,10 @@ static void print_escaped(struct buffer *out, const u8 *at, size_t length, bool 
             *to++ = 'x';
             *to++ = "0123456789abcdef"[*at >> 4];
             *to++ = "0123456789abcdef"[*at & 15];
-        } else if (!is_plain(*at) || (also && (*at | 2) == also)) {
+        } else if (!is_plain(*at) || (quoting == IN_ANGLES && (*at == '<' || *at == '>'))) {
             to = put_octal(to, *at, at + 1 < end && at[1] >= '0' && at[1] <= '7');
         } else {
-            if (*at < ' ' || *at == '"' || *at == '\\')
+            if (*at < ' ' || (*at == '"' && quoting != IN_BRACKETS) || *at == '\\')
                 *to++ = '\\';
             *to++ = (char)(*at < ' ' ? "tnvfr"[*at - '\t'] : *at);
         }
@@ -54,7 +59,7 @@ static void print_text(const struct syntax *syntax, const struct value *value)
     syntax_colour(syntax, COLOUR_TEXT);
     buffer_char(syntax->out, '"');
     if (length)
-        print_escaped(syntax->out, bytes, length, hex, 0);
+        print_escaped(syntax->out, bytes, length, hex, IN_QUOTES);
     buffer_char(syntax->out, '"');
     syntax_colour(syntax, COLOUR_END);
     if (length < value->length || value->flags & VALUE_CUT)
@@ -71,9 +76,9 @@ void syntax_file(const struct syntax *syntax, const struct file *file)
     syntax_colour(syntax, COLOUR_FILE);
     buffer_char(syntax->out, '<');
 
-    /* '<' and '>' differ in one bit. A socket's arrow stays as it is. */
     if (name.length)
-        print_escaped(syntax->out, (const u8 *)name.data, name.length, false, file->kind == FILE_SOCKET ? 0 : '>');
+        print_escaped(syntax->out, (const u8 *)name.data, name.length, false,
+                      file->kind == FILE_SOCKET ? IN_BRACKETS : IN_ANGLES);
     buffer_char(syntax->out, '>');
     syntax_colour(syntax, COLOUR_END);
     buffer_free(&name);

@@ -25,6 +25,8 @@ static struct timing capture_timing(const struct capture *capture, bool offered)
         return (struct timing){true, !(written && offered), written};
     case CAPTURE_MMSGHDR:
         return (struct timing){!written, true, false};
+    case CAPTURE_FRAME:
+        return (struct timing){true, false, false};
     case CAPTURE_SOCKLEN:
         return (struct timing){true, true, false};
     default:

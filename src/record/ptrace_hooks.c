@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -81,6 +82,25 @@ static bool socket_discards(const struct thread *thread, int fd)
 
     snprintf(path, sizeof(path), "/proc/%u/fd/%d", thread->header.tid, fd);
     return getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1) > 0 && strstr(protocol, "TCP");
+}
+
+/* A socket's ends are left out: /proc gives them only in a list of all sockets. */
+static void descriptor_read(const struct thread *thread, u32 fd, struct blob_descriptor *to)
+{
+    char path[64];
+    struct stat status;
+
+    snprintf(path, sizeof(path), "/proc/%u/fd/%u", thread->header.tid, fd);
+    if (stat(path, &status) == 0)
+        to->inode = status.st_ino;
+}
+
+static u64 stack_pointer(const struct thread *thread)
+{
+    struct __ptrace_syscall_info info = {0};
+
+    ptrace(PTRACE_GET_SYSCALL_INFO, thread->header.tid, sizeof(info), &info);
+    return info.stack_pointer;
 }
 
 #include "record/hooks/call.h"

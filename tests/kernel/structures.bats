@@ -1,4 +1,4 @@
-# STRU lines from real calls, in this machine's layouts.
+# What is decoded from real calls, in this machine's layouts.
 
 load ../helpers
 
@@ -56,4 +56,19 @@ END
     grep -qE 'openat\(AT_FDCWD,ADDRESS,0x[0-9a-f]+<O_RDONLY\|O_NOFOLLOW\|O_DIRECTORY>\)' calls
     grep -A1 'CALL  setxattrat(' calls | grep -q 'NAMI  "missing/file"'
     grep -qF 'CALL  [511](0x1,0x2,0x3,0x4,0x5,0x6)' calls
+}
+
+@test "descriptors are named from the trace alone" {
+    ktrace -i -f "$BATS_TEST_TMPDIR/trace" "$PROGRAMS/every_call"
+    kdump --format strace -yy trace >calls
+    grep -F "fsync(3<$PWD/file>)" calls
+    grep -E 'pipe2\(\[4<(pipe:\[[0-9]+\])>, 5<\1>\]' calls
+    grep -E 'socketpair.*<UNIX:\[([0-9]+)->([0-9]+)\]>, [0-9]+<UNIX:\[\2->\1\]>' calls
+    grep -F 'rt_sigreturn({mask=[USR2 CHLD]})' calls
+    grep -F '{mtype=7, mtext="hi"}, 2, 0, IPC_NOWAIT) = 2' calls
+
+    # The descriptor that came through a socket, and both ends of a connection whose ports the kernel chose.
+    [[ $(grep -c "fdatasync([0-9]*<$PWD/file>)" calls) == 2 ]]
+    grep '"over TCP"' calls | tr -d '\n' |
+        grep -E 'write\([0-9]+<TCP:\[(127.0.0.1:[0-9]+)->(127.0.0.1:[0-9]+)\]>.*read\([0-9]+<TCP:\[\2->\1\]>'
 }

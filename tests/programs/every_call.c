@@ -267,6 +267,7 @@ static void pass_messages(void)
     CALL(socketpair, 1, 2 | O_CLOEXEC, 0, pair);
     CALL(sendmsg, pair[0], LONGS(0, 0, (long)part, 1, (long)&rights, sizeof(rights), 0), 0x4000);
     CALL(recvmsg, pair[1], LONGS(0, 0, (long)room, 1, (long)&out[8], 64, 0), 0x40000000);
+    CALL(fdatasync, pair[1] + 1);
     CALL(sendmmsg, pair[0], LONGS(0, 0, (long)part, 1, 0, 0, 0, 0, 0, 0, (long)part, 1, 0, 0, 0, 0), 2, 0);
     CALL(recvmmsg, pair[1], LONGS(0, 0, (long)room, 1, 0, 0, 0, 0), 1, 0x40, 0);
     CALL(getsockopt, pair[0], 1, 17, out, INTS(12));
@@ -299,6 +300,12 @@ static void use_sockets(void)
     CALL(getsockopt, tcp, 1, 4, out, INTS(4));
     CALL(getsockopt, tcp, 1, 3, out, INTS(8));
     CALL(bind, tcp, any_port, sizeof(any_port));
+    CALL(listen, tcp, 1);
+    CALL(getsockname, tcp, out, INTS(16));
+    long caller = CALL(socket, 2, 1, 0);
+    CALL(connect, caller, out, 16);
+    CALL(write, caller, "over TCP", 8);
+    CALL(read, CALL(accept4, tcp, 0, 0, 0), out, 16);
     CALL(connect, -1, inet, sizeof(inet));
     CALL(sendto, -1, "", 0, 0, inet6, sizeof(inet6));
     CALL(socket, 16, 3, 0);
@@ -336,7 +343,7 @@ static void use_ipc(void)
     CALL(semctl, set, 0, 2, out);
     CALL(semctl, set, 0, 0, 0);
     CALL(msgsnd, queue, LONGS(7, 'h' | 'i' << 8), 2, 04000);
-    CALL(msgrcv, queue, out, 16, 0, 04000);
+    CALL(msgrcv, queue, out, 2, 0, 04000);
     CALL(msgctl, queue, 2, out);
     CALL(msgctl, queue, 0, 0);
 

@@ -119,4 +119,4 @@ static const struct form forms[] = {
 };
 // clang-format on
 
-const struct architecture architecture_i386 = {forms, COUNT_OF(forms), everywhere};
+const struct architecture architecture_i386 = {forms, COUNT_OF(forms), everywhere, .mask_offset = 248};

@@ -74,4 +74,4 @@ static const struct form forms[] = {
 };
 // clang-format on
 
-const struct architecture architecture_x86_64 = {forms, COUNT_OF(forms), everywhere};
+const struct architecture architecture_x86_64 = {forms, COUNT_OF(forms), everywhere, .mask_offset = 296};

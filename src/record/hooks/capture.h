@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "record/hooks/descriptor.h"
 #include "record/hooks/transfer.h"
 
 #define IOCTL_WRITE (1U << 30)
@@ -39,6 +40,10 @@ static INLINE u64 capture_length(const struct thread *thread, const struct captu
     case CAPTURE_RETURNED:
         return capture->size *
                (capture->length_arg == NO_ARG ? (u64)thread->result : MINIMUM(count, (u64)thread->result));
+    case CAPTURE_HEADED:
+        return capture->size + (thread->when == AT_ENTRY ? count : MINIMUM(count, (u64)thread->result));
+    case CAPTURE_FRAME:
+        return sizeof(u64);
     case CAPTURE_BITS:
         return (s32)count < 0 ? 0 : ALIGN_UP(count, bits) / 8;
     case CAPTURE_IOCTL:
@@ -63,6 +68,8 @@ static INLINE void capture_memory(struct thread *thread, const struct capture *c
             thread->faulted = true;
         return;
     }
+    if (capture->method == CAPTURE_FRAME)
+        address = stack_pointer(thread) + capture->size;
     if (address && capture->method == CAPTURE_INDIRECT)
         address = words_read(thread, address, 1) ? thread->words[0] : 0;
     u64 length = capture_length(thread, capture);
@@ -90,6 +97,9 @@ SUBPROGRAM int capture_run(struct thread *thread, u32 index)
         break;
     case CAPTURE_DATA:
         transfer_data(thread, address, capture->length_arg == NO_ARG ? ~0ULL : count, thread->result);
+        break;
+    case CAPTURE_DESCRIPTOR:
+        capture_descriptors(thread, capture, address);
         break;
     case CAPTURE_MSGHDR:
     case CAPTURE_MMSGHDR:

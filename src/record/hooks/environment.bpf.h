@@ -1,6 +1,7 @@
 /* The recorder's maps and variables, and what emit.h asks of its includer, in the kernel. */
 #pragma once
 
+#include "abi/values.h"
 #include "kernel/ring_writer.h"
 #include "record/shared.h"
 
@@ -76,17 +77,56 @@ static INLINE long memory_read_string(const struct thread *thread, void *to, u64
 #define PROTOCOL_TCP 6
 #define PROTOCOL_MPTCP 262
 
-SUBPROGRAM int socket_discards(struct thread *thread, u32 fd)
+static INLINE struct file *file_at(u32 fd)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
     struct fdtable *table = BPF_CORE_READ(task, files, fdt);
     struct file *file = NULL;
 
-    if (fd >= BPF_CORE_READ(table, max_fds))
-        return false;
-    bpf_probe_read_kernel(&file, sizeof(u64), BPF_CORE_READ(table, fd) + fd);
+    if (fd < BPF_CORE_READ(table, max_fds))
+        bpf_probe_read_kernel(&file, sizeof(u64), BPF_CORE_READ(table, fd) + fd);
+    return file;
+}
+
+SUBPROGRAM int socket_discards(struct thread *thread, u32 fd)
+{
+    struct file *file = file_at(fd);
     struct socket *socket = BPF_CORE_READ(file, private_data);
     struct sock *sock = BPF_CORE_READ(socket, sk);
     u16 protocol = BPF_CORE_READ(sock, sk_protocol);
+
     return BPF_CORE_READ(sock, sk_type) == SOCKET_STREAM && (protocol == PROTOCOL_TCP || protocol == PROTOCOL_MPTCP);
+}
+
+static INLINE void descriptor_read(const struct thread *thread, u32 fd, struct blob_descriptor *to)
+{
+    struct file *file = file_at(fd);
+    struct inode *inode = BPF_CORE_READ(file, f_inode);
+    struct socket *socket = BPF_CORE_READ(file, private_data);
+    struct sock *sock = BPF_CORE_READ(socket, sk);
+
+    to->inode = BPF_CORE_READ(inode, i_ino);
+    if ((BPF_CORE_READ(inode, i_mode) & ABI_S_IFMT) != ABI_S_IFSOCK)
+        return;
+    u16 family = to->family = BPF_CORE_READ(sock, __sk_common.skc_family);
+    to->type = BPF_CORE_READ(sock, sk_type);
+    to->protocol = BPF_CORE_READ(sock, sk_protocol);
+    if (family == ABI_AF_INET) {
+        bpf_core_read(to->local, sizeof(u32), &sock->__sk_common.skc_rcv_saddr);
+        bpf_core_read(to->peer, sizeof(u32), &sock->__sk_common.skc_daddr);
+    } else if (family == ABI_AF_INET6 && bpf_core_field_exists(sock->__sk_common.skc_v6_daddr)) {
+        bpf_core_read(to->local, sizeof(to->local), &sock->__sk_common.skc_v6_rcv_saddr);
+        bpf_core_read(to->peer, sizeof(to->peer), &sock->__sk_common.skc_v6_daddr);
+    } else {
+        return;
+    }
+    to->local_port = BPF_CORE_READ(sock, __sk_common.skc_num);
+    to->peer_port = __builtin_bswap16(BPF_CORE_READ(sock, __sk_common.skc_dport));
+}
+
+static INLINE u64 stack_pointer(const struct thread *thread)
+{
+    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+    return thread->foreign ? 0 : BPF_CORE_READ(registers, sp);
 }
