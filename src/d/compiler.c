@@ -50,6 +50,7 @@ void d_compiler_free(struct d_compiler *compiler)
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     d_codes_free(compiler->codes);
+    file_cache_free(&compiler->files);
     buffer_free(&compiler->constants);
     symbol_table_free(&compiler->kernel_symbols);
     d_kernel_types_free(&compiler->kernel);

@@ -17,6 +17,7 @@
 #include "d/kernel_types.h"
 #include "d/options.h"
 #include "d/tree.h"
+#include "symbols/file_cache.h"
 #include "symbols/table.h"
 
 /* The stated limits. dtrace(1) lists them. */
@@ -72,6 +73,11 @@ struct d_compiler {
     struct d_target *targets; /* the processes of -c and -p, for providers that look inside them */
     bool listing;             /* descriptions are only matched: a clause needs no body and is not checked */
 
+    /* Either may be NULL. */
+    void (*on_notice)(const char *text);            /* of something that a pattern left out */
+    void (*on_progress)(size_t done, size_t total); /* of attaching */
+
+    struct file_cache files; /* that the probed processes map */
     struct d_diagnostic diagnostic;
     jmp_buf *escape;
     struct d_position blame; /* the user's text that led into the embedded library */

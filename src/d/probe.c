@@ -8,10 +8,7 @@
 #include "d/providers/providers.h"
 
 static const struct d_provider *const providers[] = {
-    &d_dtrace_provider,
-    &d_profile_provider,
-    &d_syscall_provider,
-    &d_sdt_provider,
+    &d_dtrace_provider, &d_profile_provider, &d_syscall_provider, &d_sdt_provider, &d_pid_provider, &d_usdt_provider,
 };
 
 bool d_provider_exists(const char *name)
@@ -151,6 +148,13 @@ struct d_site *d_hook_add_site(struct d_compiler *compiler, struct d_hook *hook,
 void *d_provider_data(struct d_compiler *compiler, const char *name, size_t size)
 {
     return map_obtain(&compiler->provider_data, name, strlen(name), size);
+}
+
+int d_attachment_advance(const struct d_attachment *attachment, size_t done, size_t total, struct error *error)
+{
+    if (attachment->compiler->on_progress)
+        attachment->compiler->on_progress(done, total);
+    return *attachment->interrupted ? error_set(error, "interrupted") : 0;
 }
 
 int d_attachment_keep(struct d_attachment *attachment, int descriptor, struct error *error)

@@ -100,6 +100,7 @@ struct d_hook {
     const char *btf_module;                  /* that has it; NULL for the kernel proper */
     const void *data;                        /* these two are the provider's */
     u64 number;
+    bool is_frameless; /* it is at a user function's entry or return, where the frame pointer is the caller's */
     struct d_site *sites;
     size_t site_count;
 
@@ -122,6 +123,7 @@ struct d_attachment {
 struct d_hook_kind {
     enum bpf_prog_type program_type;
     enum bpf_attach_type attach_type;
+    bool attaches_last;
     bool has_kernel_stack;
     unsigned tracer_frames; /* at the top of that stack, which `caller` and `stackdepth` leave out */
     bool is_rare;           /* it fires a known few times, or on a slow timer, so a small buffer will do */
@@ -160,6 +162,9 @@ void *d_provider_data(struct d_compiler *compiler, const char *name, size_t size
 
 /* Keeps a descriptor, or fails with "cannot attach" and errno if it is negative. */
 int d_attachment_keep(struct d_attachment *attachment, int descriptor, struct error *error);
+
+/* For a long attach: shows how far it has got, and fails if the user has interrupted it. */
+int d_attachment_advance(const struct d_attachment *attachment, size_t done, size_t total, struct error *error);
 
 /* For the compiler. */
 

@@ -8,6 +8,7 @@
 #include "base/escape.h"
 #include "base/memory.h"
 #include "symbols/demangle.h"
+#include "symbols/elf_file.h"
 #include "symbols/perf_map.h"
 
 int address_space_each_range(pid_t pid, void (*visit)(void *context, const struct mapped_range *range), void *context,

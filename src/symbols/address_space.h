@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "symbols/file_cache.h"
 
 struct mapping {

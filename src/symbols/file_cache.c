@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "symbols/elf_file.h"
 #include "symbols/root.h"
 
 #define DELETED " (deleted)"

@@ -7,7 +7,8 @@
 #include <sys/types.h>
 
 #include "base/map.h"
-#include "symbols/elf_file.h"
+
+struct elf_file;
 
 /* A range of a process's memory, as /proc/PID/maps or the kernel's mmap record tells it. */
 struct mapped_range {

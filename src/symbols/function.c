@@ -3,8 +3,8 @@
  * address on the stack, which kills a C++ program that throws through it and a Go program whose stack moves.
  *
  * A jump out of the function is a tail call, or else leads to a cold part of the same function. The part's name tells
- * which; in a stripped file, so does whether the function still has a frame. Whether a conditional or indirect jump
- * leaves is known only when it runs, so those carry a guard.
+ * which; in a stripped file, so do the state of the frame and the code at the other end. Whether a conditional or
+ * indirect jump leaves is known only when it runs, so those carry a guard.
  */
 #include "symbols/function.h"
 
@@ -248,9 +248,29 @@ struct survey {
     bool is_go;
     struct function_range parts[MOST_PARTS];
     size_t part_count;
-    struct function_exit *exits;
+    struct instruction *exits;
     size_t count;
 };
+
+/* Code that jumps back into the function is a part of it. Code with no way out throws or aborts, and is no return. */
+static bool acts_as_part(struct survey *survey, u64 address)
+{
+    struct function_range range = range_at(survey->file, address), own = survey->parts[0];
+    bool comes_back = false, leaves = false;
+    struct instruction *code;
+    struct error ignored;
+    size_t count;
+
+    function_decode(survey->file, range, &code, &count, &ignored);
+    for (size_t i = 0; i < count; i++) {
+        bool jumps_out = code[i].flow == FLOW_JUMP && !holds(range, code[i].target);
+
+        comes_back |= jumps_out && holds(own, code[i].target) && code[i].target != own.address;
+        leaves |= jumps_out || code[i].flow == FLOW_RETURN || code[i].flow == FLOW_INDIRECT;
+    }
+    free(code);
+    return count && (comes_back || !leaves);
+}
 
 static bool jump_leaves(struct survey *survey, const struct instruction *jump)
 {
@@ -263,11 +283,13 @@ static bool jump_leaves(struct survey *survey, const struct instruction *jump)
     }
     const struct symbol *symbol = symbol_at(survey->file, jump->target);
 
-    if (symbol ? !strstr(symbol->name, ".cold") : !frame_rules_has_frame(survey->file, jump->address))
+    if (!symbol && frame_rules_has_frame(survey->file, jump->address)) {
+        /* A branch that the compiler knows is never taken may point anywhere. A real part has the same frame. */
+        if (!frame_rules_has_frame(survey->file, jump->target))
+            return false;
+    } else if (symbol ? !strstr(symbol->name, ".cold") : !acts_as_part(survey, jump->target)) {
         return true;
-    /* A branch that the compiler knows is never taken may point anywhere. A real part goes on with the same frame. */
-    if (!symbol && !frame_rules_has_frame(survey->file, jump->target))
-        return false;
+    }
     if (survey->part_count == MOST_PARTS)
         return true;
     survey->parts[survey->part_count++] = range_at(survey->file, jump->target);
@@ -286,7 +308,7 @@ static int survey_part(struct survey *survey, struct function_range part, struct
         if (!(at->flow == FLOW_RETURN || (at->flow == FLOW_JUMP && jump_leaves(survey, at)) ||
               (at->flow == FLOW_INDIRECT && (survey->is_go || !frame_rules_has_frame(survey->file, at->address)))))
             continue;
-        *ARRAY_APPEND(survey->exits, survey->count) = (struct function_exit){*at, part};
+        *ARRAY_APPEND(survey->exits, survey->count) = *at;
         if (!at->takes_probe)
             result =
                 error_set(error, "the kernel cannot step over its return at offset 0x%llx", at->address - part.address);
@@ -295,7 +317,7 @@ static int survey_part(struct survey *survey, struct function_range part, struct
     return result;
 }
 
-int function_exits(struct elf_file *file, struct function_range body, struct function_exit **exits, size_t *count,
+int function_exits(struct elf_file *file, struct function_range body, struct instruction **exits, size_t *count,
                    struct error *error)
 {
     struct survey survey = {file, function_is_go(file, body.address), {body}, 1};

@@ -11,12 +11,6 @@ struct function_range {
     u64 address, size;
 };
 
-/* An instruction by which the function is left, if its guard holds. */
-struct function_exit {
-    struct instruction instruction;
-    struct function_range part; /* around it: an indirect jump leaves only if it goes outside this */
-};
-
 /*
  * The code that a symbol stands for, as an array to free: one range, or for an IFUNC each that its resolver might
  * choose. Only the chosen one ever runs.
@@ -31,8 +25,11 @@ int function_decode(struct elf_file *file, struct function_range body, struct in
 /* The instruction that runs once in each call, with the arguments still in place. */
 int function_entry(struct elf_file *file, struct function_range body, u64 *address, struct error *error);
 
-/* The returns and tail calls, as an array to free, with those of the parts that the compiler moved out of line. */
-int function_exits(struct elf_file *file, struct function_range body, struct function_exit **exits, size_t *count,
+/*
+ * The returns and tail calls, as an array to free, with those of the parts that the compiler moved out of line. One
+ * with a guard leaves only if that holds, or if its destination is not inside the function.
+ */
+int function_exits(struct elf_file *file, struct function_range body, struct instruction **exits, size_t *count,
                    struct error *error);
 
 /* Fails unless a nop starts at the address, as one does at every USDT probe. */

@@ -14,7 +14,8 @@
 static const char usage[] =
     "usage: dtrace [-CeFHlqSvVwZ] [-b size] [-c command] [-p pid] [-o file] [-x option[=value]]\n"
     "              [-D name[=value]] [-U name] [-I folder] [-L folder] [-X a|c|s|t]\n"
-    "              [-s script] [-n|-f|-m|-P|-i probe [/predicate/] [{ actions }]] [argument ...]\n";
+    "              [-s script] [-n|-f|-m|-P|-i probe [/predicate/] [{ actions }]] [argument ...]\n"
+    "       dtrace -h|-G [-C] [-o file] -s script [object ...]\n";
 
 static const char help[] = "Runs a program in the D language inside the kernel.\n"
                            "\n"
@@ -35,6 +36,7 @@ static const char help[] = "Runs a program in the D language inside the kernel.\
                            "  -S          show the BPF instructions\n"
                            "  -C          run scripts through cpp, with -D, -U, -I, -H and -X\n"
                            "  -L FOLDER   read the D library files in a folder\n"
+                           "  -h, -G      write the C header, or the object, for the providers that a script declares\n"
                            "  -V          show the version\n"
                            "\n"
                            "  dtrace -n 'syscall:::entry { @[execname] = count(); }'\n";
@@ -112,6 +114,8 @@ static void take_flag(struct flags *flags, struct d_compiler *compiler, int lett
         flags->output = optarg;
     else if (letter == 'V')
         message_version("dtrace");
+    if (letter == 'h' || letter == 'G')
+        flags->generates = (char)letter;
     compiler->listing |= letter == 'l';
     flags->compiles_only |= letter == 'e';
     flags->shows_code |= letter == 'S';
@@ -137,6 +141,24 @@ static char **split_interpreter_line(struct d_compiler *compiler, int *argc, cha
     return words;
 }
 
+/* Builds pass these to SystemTap's dtrace script, and none changes what is written here. */
+static void drop_build_flags(int *argc, char **argv)
+{
+    static const char *const ignored[] = {"-64", "-fPIC", "-fpic", "-k", "--types", "--no-pyparsing", "-xnolibs"};
+    bool generates = false;
+    int kept = 1;
+    for (int i = 1; i < *argc; i++)
+        generates |= strcmp(argv[i], "-h") == 0 || strcmp(argv[i], "-G") == 0;
+    for (int i = 1; i < *argc; i++) {
+        bool drops = false;
+        for (size_t j = 0; generates && j < COUNT_OF(ignored); j++)
+            drops |= strcmp(argv[i], ignored[j]) == 0;
+        if (!drops)
+            argv[kept++] = argv[i];
+    }
+    argv[ *argc = kept] = NULL;
+}
+
 void flags_parse(struct flags *flags, struct d_compiler *compiler, int argc, char **argv)
 {
     enum {
@@ -154,8 +176,9 @@ void flags_parse(struct flags *flags, struct d_compiler *compiler, int argc, cha
     if (argc < 2)
         message_usage(usage, "no probes specified");
     argv = split_interpreter_line(compiler, &argc, argv);
+    drop_build_flags(&argc, argv);
     set_from_environment(compiler);
-    for (int letter; (letter = getopt_long(argc, argv, ":b:c:CD:ef:FHi:I:lL:m:n:o:p:P:qs:SU:vVwx:X:Z", long_options,
+    for (int letter; (letter = getopt_long(argc, argv, ":b:c:CD:ef:FGhHi:I:lL:m:n:o:p:P:qs:SU:vVwx:X:Z", long_options,
                                            NULL)) != -1;) {
         if (letter == '?' || letter == ':')
             message_bad_option(usage, letter, argv);
@@ -167,6 +190,8 @@ void flags_parse(struct flags *flags, struct d_compiler *compiler, int argc, cha
             take_flag(flags, compiler, letter);
         optarg = NULL;
     }
+    if (!compiler->sources && flags->generates)
+        message_usage(usage, "-%c needs a script that declares a provider; --help lists the flags", flags->generates);
     if (!compiler->sources && !compiler->listing)
         message_usage(usage, "no probes specified");
     if (!compiler->sources)

@@ -5,6 +5,7 @@
 
 struct flags {
     bool compiles_only, shows_code;
+    char generates; /* 'h', 'G' or 0 */
     const char *output;
     struct flag_target {
         const char *command; /* NULL for -p */

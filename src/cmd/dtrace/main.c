@@ -2,14 +2,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/resource.h>
+#include <stdio.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "cmd/dtrace/describe.h"
 #include "cmd/dtrace/flags.h"
+#include "cmd/dtrace/generate.h"
 #include "cmd/message.h"
 #include "d/run/session.h"
 #include "d/target.h"
+#include "kernel/detach.h"
 
 static volatile sig_atomic_t interrupted;
 
@@ -49,13 +52,20 @@ static int find_targets(const struct flags *flags, struct d_compiler *compiler, 
     return 0;
 }
 
-/* Each probe of some kinds holds a descriptor. */
-static void raise_descriptor_limit(void)
+/* The cursor goes back to the start of the line, so that a message takes the count's place. */
+static void show_progress(size_t done, size_t total)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
+    static u64 next;
+    static bool is_shown;
+    u64 now = io_clock(CLOCK_MONOTONIC);
+    if (done == total && is_shown) {
+        fputs("\033[K", stderr);
+        is_shown = false;
+    } else if (done < total && now >= next) {
+        is_shown = next != 0;
+        if (is_shown)
+            fprintf(stderr, "dtrace: attached %zu of %zu\r", done, total);
+        next = now + 500 * MILLISECOND;
     }
 }
 
@@ -75,7 +85,9 @@ static int run(const struct flags *flags, struct d_compiler *compiler)
     struct error error;
     if (find_targets(flags, compiler, &error) < 0)
         return fail(&error);
-    raise_descriptor_limit();
+    detach_allow_many();
+    compiler->on_notice = report;
+    compiler->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
     if (d_compile(compiler, compiler->listing ? D_PASS_CHECK : D_PASS_EMIT) < 0) {
         describe_failure(compiler);
         return STATUS_FAILURE;
@@ -85,7 +97,8 @@ static int run(const struct flags *flags, struct d_compiler *compiler)
     if (flags->compiles_only && !compiler->options.verbose)
         return 0;
 
-    int output = flags->output ? open(flags->output, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : STDOUT_FILENO;
+    int keeping = compiler->options.oformat == D_OUTPUT_FLAMEGRAPH ? O_TRUNC : O_APPEND;
+    int output = flags->output ? open(flags->output, O_WRONLY | O_CREAT | keeping | O_CLOEXEC, 0666) : STDOUT_FILENO;
     if (output < 0) {
         message("failed to open output file '%s': %s", flags->output, strerror(errno));
         return STATUS_FAILURE;
@@ -109,7 +122,7 @@ int main(int argc, char **argv)
     static struct flags flags;
     compiler = d_compiler_new();
     flags_parse(&flags, compiler, argc, argv);
-    int status = run(&flags, compiler);
+    int status = flags.generates ? generate(&flags, compiler) : run(&flags, compiler);
     d_targets_free(compiler->targets);
     d_compiler_free(compiler);
     flags_free(&flags);

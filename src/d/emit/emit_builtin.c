@@ -1,6 +1,7 @@
 /* Built-in variables, and calls of subroutines. */
 #include "d/check/function.h"
 #include "d/emit/emit.h"
+#include "symbols/operand.h"
 
 enum {
     WORD = sizeof(u64)
@@ -48,7 +49,7 @@ static void emit_half(struct d_code *code, enum bpf_func_id helper, bool high)
 }
 
 /* Fills words of the frame with a stack, then zeros, and leaves the number of frames in R0. */
-static void emit_stack(struct d_emitter *emitter, bool of_user, s32 offset, u32 size, unsigned skip)
+static void emit_walk(struct d_emitter *emitter, bool of_user, s32 offset, u32 size, unsigned skip)
 {
     struct d_code *code = emitter->code;
     if (!of_user && !emitter->hook->kind->has_kernel_stack) {
@@ -68,6 +69,48 @@ static void emit_stack(struct d_emitter *emitter, bool of_user, s32 offset, u32 
     d_place(code, taken);
     d_alu(code, BPF_RSH, R0, 3);
     d_pointer_to_number(emitter, R0);
+}
+
+/*
+ * Where a function has no frame, following frame pointers misses its caller, so the return address is put in second
+ * place. Some kernels have done that already, for functions that they recognise.
+ */
+static void emit_frameless_stack(struct d_emitter *emitter, s32 offset, u32 size)
+{
+    struct d_code *code = emitter->code;
+    s32 caller = d_temporary(emitter, WORD);
+    int whole = d_label(code), done = d_label(code);
+    emit_walk(emitter, true, offset, 2 * WORD, 0);
+#ifdef __x86_64__
+    d_point(code, R1, R7, caller);
+    d_set(code, R2, WORD);
+    d_load(code, WORD, R3, R6, REGISTER_X86_SP * WORD);
+    d_helper(code, BPF_FUNC_probe_read_user);
+    d_load(code, WORD, R0, R7, caller);
+#else
+    d_load(code, WORD, R0, R6, REGISTER_ARM_LINK * WORD);
+    d_alu(code, BPF_LSH, R0, 16); /* drops a signature */
+    d_alu(code, BPF_RSH, R0, 16);
+    d_store(code, WORD, R7, caller, R0);
+#endif
+    d_load(code, WORD, R1, R7, offset + WORD);
+    d_if_register(code, R0, BPF_JEQ, R1, whole);
+    emit_walk(emitter, true, offset + WORD, size - WORD, 0);
+    d_load(code, WORD, R1, R7, caller);
+    d_store(code, WORD, R7, offset + WORD, R1);
+    d_alu(code, BPF_ADD, R0, 1);
+    d_goto(code, done);
+    d_place(code, whole);
+    emit_walk(emitter, true, offset, size, 0);
+    d_place(code, done);
+}
+
+static void emit_stack(struct d_emitter *emitter, bool of_user, s32 offset, u32 size, unsigned skip)
+{
+    if (of_user && emitter->hook->is_frameless && size > WORD)
+        emit_frameless_stack(emitter, offset, size);
+    else
+        emit_walk(emitter, of_user, offset, size, skip);
 }
 
 static void emit_stack_fact(struct d_emitter *emitter, const struct d_node *node)

@@ -4,6 +4,7 @@
 #include "d/probe.h"
 
 extern const struct d_provider d_dtrace_provider, d_profile_provider, d_syscall_provider, d_sdt_provider;
+extern const struct d_provider d_pid_provider, d_usdt_provider;
 
 /* The hooks that the consumer runs itself. */
 extern const struct d_hook_kind d_begin_hook, d_end_hook;

@@ -18,6 +18,21 @@ struct performance {
     struct d_total *total; /* the first aggregation that it names */
 };
 
+void d_consumer_write_flame(struct d_consumer *consumer)
+{
+    struct buffer text = {0};
+    if (consumer->compiler->options.oformat == D_OUTPUT_FOLDED)
+        flame_print_folded(&text, &consumer->flame);
+    else
+        flame_print_svg(&text, &consumer->flame, consumer->compiler->sources->name);
+    if (buffer_flush(&text, consumer->session->output) < 0) {
+        error_set(&consumer->error, "cannot write the output: %s", strerror(text.write_error));
+        consumer->has_failed = true;
+    }
+    buffer_free(&text);
+    flame_free(&consumer->flame);
+}
+
 void d_consumer_print_totals(struct d_consumer *consumer, struct d_total **totals, size_t count,
                              const struct d_format *format)
 {
@@ -27,6 +42,10 @@ void d_consumer_print_totals(struct d_consumer *consumer, struct d_total **total
     if (consumer->is_json) {
         printer.out = &consumer->later;
         d_json_rows(&printer, &rows);
+    } else if (printer.options->oformat >= D_OUTPUT_FOLDED) {
+        d_flame_rows(&printer, &rows, &consumer->flame);
+        if (printer.options->oformat == D_OUTPUT_FOLDED)
+            d_consumer_write_flame(consumer);
     } else {
         d_print_rows(&printer, &rows, format);
     }

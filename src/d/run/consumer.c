@@ -1,6 +1,7 @@
 #include "d/run/consumer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,8 +24,12 @@ void d_consumer_init(struct d_consumer *consumer, const struct d_session *sessio
 {
     struct d_compiler *compiler = session->compiler;
     *consumer = (struct d_consumer){session, compiler, {compiler}, .output = session->output};
+    /* Stacks for another program to read have the output to themselves. */
+    if (compiler->options.oformat >= D_OUTPUT_FOLDED)
+        consumer->output = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    d_user_names_start(&consumer->names.user, compiler);
     consumer->printer =
-        (struct d_printer){&consumer->out, &compiler->options, &consumer->names, isatty(session->output)};
+        (struct d_printer){&consumer->out, &compiler->options, &consumer->names, isatty(consumer->output)};
     consumer->is_json = compiler->options.oformat == D_OUTPUT_JSON;
     consumer->indents = memory_new(instance->cpu_count * sizeof(unsigned));
     consumer->enablings = memory_new((compiler->enabling_count + 1) * sizeof(struct d_enabling *));
@@ -47,6 +52,8 @@ void d_consumer_free(struct d_consumer *consumer)
     map_free(&consumer->speculations);
     map_free(&consumer->fault_lines);
     d_totals_free(&consumer->totals);
+    d_user_names_free(&consumer->names.user);
+    flame_free(&consumer->flame);
     buffer_free(&consumer->out);
     buffer_free(&consumer->later);
     buffer_free(&consumer->kept);
@@ -290,4 +297,6 @@ void d_consumer_finish(struct d_consumer *consumer)
             d_consumer_print_totals(consumer, &total, 1, NULL);
     }
     buffer_add(&consumer->out, consumer->later.data, consumer->later.length);
+    if (consumer->compiler->options.oformat == D_OUTPUT_FLAMEGRAPH)
+        d_consumer_write_flame(consumer);
 }

@@ -10,6 +10,7 @@ struct d_consumer {
     struct d_names names;
     struct d_totals totals;
     struct d_printer printer;
+    struct flame flame; /* stacks not yet written, for oformat=folded and flamegraph */
     struct buffer out;
     struct buffer later; /* JSON lines that follow the one being written */
     int output;          /* the session's, or what freopen() opened */
@@ -44,6 +45,7 @@ void d_consumer_finish(struct d_consumer *consumer);
 void d_consumer_report(struct d_consumer *consumer, const char *type, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* For consumer.c: actions.c. */
+void d_consumer_write_flame(struct d_consumer *consumer);
 void d_perform(struct d_consumer *consumer, const struct d_action *action, const char *record);
 void d_consumer_print_totals(struct d_consumer *consumer, struct d_total **totals, size_t count,
                              const struct d_format *format);

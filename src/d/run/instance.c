@@ -11,6 +11,7 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "kernel/detach.h"
 #include "kernel/load.h"
 
 #define BUSY_RING_SIZE (16 * MIB)
@@ -224,18 +225,11 @@ static int load_program(struct d_instance *instance, struct d_attachment *attach
     return result;
 }
 
-int d_instance_load(struct d_instance *instance, struct d_compiler *compiler, const volatile int *interrupted,
-                    struct error *error)
+static int attach_hooks(struct d_instance *instance, bool last, const volatile int *interrupted, struct error *error)
 {
-    *instance = (struct d_instance){compiler, libbpf_num_possible_cpus(), .btf = -1};
-    instance->maps = memory_new(compiler->layout.map_count * sizeof(int));
-    memset(instance->maps, -1, compiler->layout.map_count * sizeof(int));
-    if (instance->cpu_count < 0)
-        return error_set(error, "cannot count the CPUs: is sysfs mounted?");
-    if (load_prepare(error) < 0 || load_types(instance, error) < 0 || create_maps(instance, error) < 0)
-        return -1;
+    struct d_compiler *compiler = instance->compiler;
     MAP_EACH(&compiler->hooks, const struct d_hook, hook) {
-        if (!hook->program)
+        if (!hook->program || hook->kind->attaches_last != last)
             continue;
         if (*interrupted)
             return error_set(error, "interrupted");
@@ -248,16 +242,34 @@ int d_instance_load(struct d_instance *instance, struct d_compiler *compiler, co
     return 0;
 }
 
+int d_instance_load(struct d_instance *instance, struct d_compiler *compiler, const volatile int *interrupted,
+                    struct error *error)
+{
+    *instance = (struct d_instance){compiler, libbpf_num_possible_cpus(), .btf = -1};
+    instance->maps = memory_new(compiler->layout.map_count * sizeof(int));
+    memset(instance->maps, -1, compiler->layout.map_count * sizeof(int));
+    if (instance->cpu_count < 0)
+        return error_set(error, "cannot count the CPUs: is sysfs mounted?");
+    if (load_prepare(error) < 0 || load_types(instance, error) < 0 || create_maps(instance, error) < 0)
+        return -1;
+    return attach_hooks(instance, false, interrupted, error) < 0 ? -1
+                                                                 : attach_hooks(instance, true, interrupted, error);
+}
+
 void d_instance_free(struct d_instance *instance)
 {
     size_t page = getpagesize();
+    int *descriptors = NULL;
+    size_t count = 0;
     for (size_t i = 0; i < instance->attachment_count; i++) {
         struct d_attachment *attachment = &instance->attachments[i];
         for (size_t j = 0; j < attachment->count; j++)
-            io_close(&attachment->descriptors[j]);
+            *ARRAY_APPEND(descriptors, count) = attachment->descriptors[j];
         io_close(&attachment->program);
         free(attachment->descriptors);
     }
+    detach_all(descriptors, count);
+    free(descriptors);
     if (instance->state)
         munmap(instance->state, instance->data_size);
     if (instance->frames)

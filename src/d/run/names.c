@@ -49,6 +49,8 @@ void d_names_canonical(struct d_names *names, const struct d_type *type, u64 *wo
         type->kind == D_SYMBOL || type->kind == D_MODULE_NAME ? kernel_symbol(names, words[0]) : NULL;
     if (symbol)
         words[0] = type->kind == D_SYMBOL ? symbol->address : module_start(names, symbol);
+    if (type->kind >= D_USER_STACK)
+        d_user_names_canonical(&names->user, type, words);
     if (type->kind == D_STACK) {
         const u64 *frames;
         size_t size = d_names_frames(names, type, words, &frames) * sizeof(*frames);
@@ -59,8 +61,11 @@ void d_names_canonical(struct d_names *names, const struct d_type *type, u64 *wo
 
 void d_names_print(struct d_names *names, struct buffer *out, const struct d_type *type, const u64 *words, u64 address)
 {
-    (void)words;
-    const struct symbol *symbol = type->kind < D_USER_STACK ? kernel_symbol(names, address) : NULL;
+    if (type->kind >= D_USER_STACK) {
+        d_user_names_print(&names->user, out, type, words, address);
+        return;
+    }
+    const struct symbol *symbol = kernel_symbol(names, address);
     if (!symbol)
         buffer_format(out, "0x%llx", address);
     else if (type->kind == D_MODULE_NAME)

@@ -1,10 +1,11 @@
 /* Names for the addresses in stacks and symbols. Each takes a value of one of the opaque types, as words. */
 #pragma once
 
-#include "d/compiler.h"
+#include "d/run/user_names.h"
 
 struct d_names {
     struct d_compiler *compiler;
+    struct d_user_names user;
 };
 
 /* Makes values that print alike equal: a function's addresses become its first, and a stack loses the tracer's frames.

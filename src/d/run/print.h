@@ -4,6 +4,7 @@
 #include "d/format.h"
 #include "d/run/names.h"
 #include "d/run/totals.h"
+#include "output/flame.h"
 
 struct d_printer {
     struct buffer *out;
@@ -34,6 +35,9 @@ void d_print_format(const struct d_printer *printer, const struct d_format *form
 /* print_aggregation.c. `format` may be NULL. */
 void d_print_rows(const struct d_printer *printer, const struct d_rows *rows, const struct d_format *format);
 void d_print_histogram(const struct d_printer *printer, const struct d_total *total, const s64 *words);
+
+/* print_flame.c. Only the first of joined aggregations counts. */
+void d_flame_rows(const struct d_printer *printer, const struct d_rows *rows, struct flame *flame);
 
 /* print_json.c. Rows are whole lines. */
 void d_json_datum(const struct d_printer *printer, const struct d_datum *datum);

@@ -28,7 +28,7 @@ struct run {
     int events;
     size_t running_targets;
     u64 *reported; /* drops, by CPU and kind */
-    u64 reported_misses, reported_late;
+    u64 reported_misses, reported_late, reported_mappings;
     u64 last_report, last_status;
 };
 
@@ -100,6 +100,9 @@ static void report_drops(struct run *run)
     }
     report_drop(run, "NESTED", growth(&run->reported_misses, d_instance_misses(&run->instance)), "firing",
                 " dropped (a probe fired while another was running on its CPU)");
+    if (run->consumer.names.user.maps)
+        report_drop(run, "MAPPING", growth(&run->reported_mappings, process_maps_lost(run->consumer.names.user.maps)),
+                    "mapping drop", " (some user addresses may have no name)");
 }
 
 /*
@@ -139,6 +142,10 @@ static int watch(struct run *run, struct error *error)
     struct epoll_event ring = {EPOLLIN | EPOLLET};
     if (run->events < 0 || epoll_ctl(run->events, EPOLL_CTL_ADD, run->instance.maps[D_MAP_RING], &ring) < 0)
         return error_system(error, "cannot wait for records");
+    const struct process_maps *maps = run->consumer.names.user.maps;
+    if (maps &&
+        epoll_ctl(run->events, EPOLL_CTL_ADD, process_maps_descriptor(maps), &(struct epoll_event){EPOLLIN}) < 0)
+        return error_system(error, "cannot follow what processes map");
     for (struct d_target *target = run->session->compiler->targets; target; target = target->next) {
         struct epoll_event ended = {EPOLLIN | EPOLLONESHOT, {.ptr = target}};
         if (epoll_ctl(run->events, EPOLL_CTL_ADD, target->descriptor, &ended) < 0)
@@ -160,6 +167,8 @@ static void wait_for_news(struct run *run, bool is_busy)
 
     struct epoll_event events[8];
     int count = epoll_wait(run->events, events, COUNT_OF(events), timeout);
+    if (run->consumer.names.user.maps)
+        process_maps_update(run->consumer.names.user.maps);
     for (int i = 0; i < count; i++) {
         struct d_target *target = events[i].data.ptr;
         if (target) {

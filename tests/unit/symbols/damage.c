@@ -25,7 +25,7 @@ __asm__(".text\n"
 static void survey_function(struct elf_file *file, const struct symbol *symbol, struct error *error)
 {
     struct function_range *bodies;
-    struct function_exit *exits = NULL;
+    struct instruction *exits = NULL;
     size_t count;
     u64 entry;
 

@@ -1,0 +1,413 @@
+/*
+ * pidPID:module:function:entry, return or a hex offset.
+ *
+ * A function that cannot be probed is refused if it is named, and left out with a notice if a pattern found it. A
+ * pattern gives each piece of code one probe, under its best name, so that no call counts twice.
+ */
+#include <stdlib.h>
+
+#include "base/nearest.h"
+#include "d/providers/process.h"
+#include "d/providers/providers.h"
+#include "symbols/function.h"
+
+#ifdef __x86_64__
+enum {
+    MACHINE = EM_X86_64,
+    PROGRAM_COUNTER = REGISTER_X86_PC,
+    RESULT = 10,
+    STACK_POINTER = REGISTER_X86_SP,
+    FIRST_ON_STACK = 8
+};
+static const s8 c_registers[] = {14, 13, 12, 11, 9, 8}, go_registers[] = {10, 5, 11, 14, 13, 9, 8, 7, 6};
+
+/* By pairs: an odd condition is the opposite of the one before it. __raw0 is the flags. */
+static const char *const conditions[] = {"__raw0 & 0x800",
+                                         "__raw0 & 1",
+                                         "__raw0 & 0x40",
+                                         "__raw0 & 0x41",
+                                         "__raw0 & 0x80",
+                                         "__raw0 & 4",
+                                         "(__raw0 ^ __raw0 >> 4) & 0x80",
+                                         "((__raw0 ^ __raw0 >> 4) & 0x80) | (__raw0 & 0x40)"};
+#else
+enum {
+    MACHINE = EM_AARCH64,
+    PROGRAM_COUNTER = REGISTER_ARM_PC,
+    RESULT = 0,
+    STACK_POINTER = REGISTER_ARM_SP,
+    FIRST_ON_STACK = 0
+};
+static const s8 c_registers[] = {0, 1, 2, 3, 4, 5, 6, 7}, go_registers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+static const char *const conditions[] = {"__raw0 >> 30 & 1",
+                                         "__raw0 >> 29 & 1",
+                                         "__raw0 >> 31 & 1",
+                                         "__raw0 >> 28 & 1",
+                                         "(__raw0 >> 29 & 3) == 1",
+                                         "!((__raw0 >> 31 ^ __raw0 >> 28) & 1)",
+                                         "!(((__raw0 >> 31 ^ __raw0 >> 28) | __raw0 >> 30) & 1)"};
+#endif
+
+enum role {
+    ENTRY,
+    RETURN,
+    OFFSET
+};
+
+struct place {
+    struct function_range body;
+    struct instruction instruction;
+};
+
+/* A probe's data. */
+struct places {
+    pid_t pid;
+    struct elf_file *file;
+    enum role role;
+    struct place *items;
+    size_t count;
+};
+
+/* Overloads, statics of one name and an IFUNC's choices are one function with several bodies. */
+struct function {
+    const char *name;
+    struct function_range *bodies;
+    size_t count;
+    const char *fault;
+};
+
+struct scan {
+    struct d_search *search;
+    const struct d_process *process;
+    const char *provider;
+    struct elf_file *file;
+    struct function *functions;
+    size_t function_count;
+    struct nearest nearest;
+    const char *first_left_out;
+    size_t left_out;
+};
+
+static void refuse(struct scan *scan, const struct function *function, const char *name, const char *why)
+{
+    struct d_compiler *compiler = scan->search->compiler;
+    const char *probe = d_format(compiler, "%s:%s:%s", scan->file->name, function->name, name);
+
+    if (d_search_is_exact(scan->search, D_FUNCTION))
+        d_fail(compiler, scan->search->description->position, "D_PROC_FUNC", "cannot probe %s: %s", probe, why);
+    if (scan->left_out++ == 0)
+        scan->first_left_out = d_format(compiler, "%s: %s", probe, why);
+}
+
+static struct places *new_places(const struct scan *scan, enum role role)
+{
+    struct places *places = D_NEW(scan->search->compiler, struct places);
+
+    *places = (struct places){scan->process->pid, scan->file, role};
+    return places;
+}
+
+static void offer(struct scan *scan, const struct function *function, const char *name, const struct places *places)
+{
+    struct d_probe *probe = d_process_offer(scan->search, scan->provider, scan->file, function->name, name);
+
+    if (!probe->data)
+        probe->data = places;
+}
+
+static void offer_end(struct scan *scan, const struct function *function, const char *name, enum role role)
+{
+    struct places *places = new_places(scan, role);
+    struct error error;
+
+    for (const struct function_range *body = function->bodies; body < function->bodies + function->count; body++) {
+        struct instruction entry = {0}, *exits = NULL;
+        size_t count = 1;
+
+        if ((role == ENTRY ? function_entry(scan->file, *body, &entry.address, &error)
+                           : function_exits(scan->file, *body, &exits, &count, &error)) < 0) {
+            refuse(scan, function, name, error.text);
+            return;
+        }
+        for (size_t i = 0; i < count; i++)
+            *D_APPEND(scan->search->compiler, places->items, places->count) =
+                (struct place){*body, exits ? exits[i] : entry};
+        free(exits);
+    }
+    offer(scan, function, name, places);
+}
+
+static void offer_offsets(struct scan *scan, const struct function *function)
+{
+    struct d_search *search = scan->search;
+    const char *wanted = search->description->fields[D_NAME];
+    const char *why = "no instruction starts at that offset";
+    bool is_exact = d_search_is_exact(search, D_NAME);
+    struct instruction *decoded;
+    struct error error;
+    size_t count;
+
+    if (function->count != 1) {
+        if (is_exact)
+            refuse(scan, function, wanted, "several pieces of code have that name");
+        return;
+    }
+    if (function_decode(scan->file, *function->bodies, &decoded, &count, &error) < 0) {
+        refuse(scan, function, wanted, error.text);
+        return;
+    }
+    /* An offer may fail, and then only the arena is freed. */
+    const struct instruction *code =
+        memcpy(arena_new(&search->compiler->arena, count * sizeof(*code)), decoded, count * sizeof(*code));
+
+    free(decoded);
+    for (const struct instruction *at = code; at < code + count; at++) {
+        u64 offset = at->address - function->bodies->address;
+        const char *name = d_format(search->compiler, "%llx", offset);
+
+        if (is_exact ? offset != strtoull(wanted, NULL, 16) : !d_search_allows(search, D_NAME, name))
+            continue;
+        why = at->takes_probe ? NULL : "the kernel cannot step over that instruction";
+        if (why)
+            continue;
+        struct places *places = new_places(scan, OFFSET);
+
+        *D_APPEND(search->compiler, places->items, places->count) = (struct place){*function->bodies, *at};
+        offer(scan, function, name, places);
+    }
+    if (is_exact && why)
+        refuse(scan, function, wanted, why);
+}
+
+static void offer_function(struct scan *scan, const struct function *function)
+{
+    const char *name = scan->search->description->fields[D_NAME];
+
+    if (function->fault) {
+        refuse(scan, function, name, function->fault);
+        return;
+    }
+    if (function->count == 0)
+        return;
+    if (d_search_allows(scan->search, D_NAME, "entry"))
+        offer_end(scan, function, "entry", ENTRY);
+    if (d_search_allows(scan->search, D_NAME, "return"))
+        offer_end(scan, function, "return", RETURN);
+    if (!name[strspn(name, "0123456789abcdefABCDEFx*?[]!-")])
+        offer_offsets(scan, function);
+}
+
+/* The name under which the description asks for a symbol, or NULL. A mangled name picks out one overload. */
+static const char *matching_name(struct scan *scan, const char *symbol)
+{
+    struct d_search *search = scan->search;
+
+    if (strstr(symbol, ".cold"))
+        return NULL;
+    if (strncmp(symbol, "_Z", 2) != 0 && !d_search_allows(search, D_FUNCTION, symbol))
+        return NULL;
+    const char *name = d_process_function_name(search->compiler, symbol);
+
+    if (d_process_allows_function(search, name))
+        return name;
+    bool is_mangled = strncmp(search->description->fields[D_FUNCTION], "_Z", 2) == 0;
+
+    return d_search_allows(search, D_FUNCTION, symbol) && (is_mangled || strncmp(symbol, "_Z", 2) != 0)
+               ? d_process_function_name(search->compiler, d_format(search->compiler, " %s", symbol)) + 1
+               : NULL;
+}
+
+static bool claim(struct map *claimed, u64 address)
+{
+    return (*(int *)map_obtain_number(claimed, address, sizeof(int)))++ == 0;
+}
+
+static void gather_symbol(struct scan *scan, const struct symbol *symbol, struct map *indexes, struct map *claimed)
+{
+    struct d_compiler *compiler = scan->search->compiler;
+    const char *name = matching_name(scan, symbol->name);
+    struct function_range *bodies;
+    struct error error;
+    size_t count;
+
+    if (!name || (symbol->kind == SYMBOL_RESOLVER && !claim(claimed, symbol->address)))
+        return;
+    size_t *index = map_obtain(indexes, name, strlen(name), sizeof(*index));
+
+    if (!*index || !scan->functions) {
+        *D_APPEND(compiler, scan->functions, scan->function_count) = (struct function){name};
+        *index = scan->function_count;
+    }
+    struct function *function = &scan->functions[*index - 1];
+
+    if (function_bodies(scan->file, symbol, &bodies, &count, &error) < 0)
+        function->fault = d_copy(compiler, error.text);
+    for (size_t i = 0; i < count; i++) {
+        if (claim(claimed, bodies[i].address))
+            *D_APPEND(compiler, function->bodies, function->count) = bodies[i];
+    }
+    free(bodies);
+}
+
+/* IFUNCs go first, so that strlen is not known as __strlen_avx2. */
+static void gather(struct scan *scan, const struct symbol_table *table)
+{
+    static const enum symbol_kind kinds[] = {SYMBOL_RESOLVER, SYMBOL_FUNCTION};
+    struct map indexes = {0}, claimed = {0};
+
+    scan->functions = NULL;
+    scan->function_count = 0;
+    for (size_t pass = 0; pass < COUNT_OF(kinds); pass++) {
+        for (size_t i = 0; i < table->count; i++) {
+            if (table->symbols[i].kind == kinds[pass])
+                gather_symbol(scan, &table->symbols[i], &indexes, &claimed);
+        }
+    }
+    map_free(&indexes);
+    map_free(&claimed);
+}
+
+static void scan_file(struct scan *scan)
+{
+    struct d_search *search = scan->search;
+    struct error error;
+    const struct symbol_table *table =
+        elf_file_read(scan->file, &error) < 0 ? NULL : elf_file_symbols(scan->file, &error);
+
+    /* A JIT compiler may keep its code in a file. */
+    if (!scan->file->machine && scan->file != scan->process->program && !d_search_is_exact(search, D_MODULE))
+        return;
+    if (!table)
+        d_fail(search->compiler, search->description->position, "D_PROC_LIB", "%s", error.text);
+    if (!scan->file->is_64_bit || scan->file->machine != MACHINE)
+        d_fail(search->compiler, search->description->position, "D_PROC_LIB",
+               "%s is not a 64-bit program for this machine", scan->file->path);
+    gather(scan, table);
+    for (size_t i = 0; i < scan->function_count; i++)
+        offer_function(scan, &scan->functions[i]);
+}
+
+static const char *explain(struct scan *scan, size_t files)
+{
+    struct d_search *search = scan->search;
+    const struct d_process *process = scan->process;
+    const char *const *fields = search->description->fields;
+    struct nearest nearest = {.word = fields[files ? D_FUNCTION : D_MODULE]};
+
+    if (scan->left_out)
+        return d_format(search->compiler, "cannot probe %s", scan->first_left_out);
+    for (size_t i = 0; i < process->file_count; i++) {
+        const struct symbol_table *table = &process->files[i]->symbols;
+
+        if (!files)
+            nearest_offer(&nearest, process->files[i]->name);
+        for (size_t j = 0; d_process_allows(search, process, process->files[i]) && j < table->count; j++) {
+            if (table->symbols[j].kind == SYMBOL_DATA)
+                continue;
+            if (matching_name(scan, table->symbols[j].name))
+                return "a probe in a function is entry, return or an offset in hex";
+            nearest_offer(&nearest, table->symbols[j].name);
+        }
+    }
+    const char *hint = files ? "; it may be inlined or stripped" : "";
+
+    if (process->unopened)
+        hint = d_format(search->compiler, "; %s", process->unopened);
+    else if (nearest.best && nearest.distance <= 1 + strlen(nearest.word) / 3)
+        hint = d_format(search->compiler, "; did you mean %s?", nearest.best);
+    return d_format(search->compiler, "process %d has no %s %s%s", process->pid, files ? "function" : "module",
+                    nearest.word, hint);
+}
+
+static void provide(struct d_search *search)
+{
+    pid_t pid = d_process_named(search);
+    struct scan scan = {search, .provider = d_format(search->compiler, "pid%d", pid)};
+    size_t before = search->count, files = 0;
+    struct error error;
+
+    if (!d_search_allows(search, D_PROVIDER, scan.provider) ||
+        !strpbrk(search->description->fields[D_PROVIDER], "0123456789"))
+        return;
+    if (!pid || !(scan.process = d_process_obtain(search->compiler, pid, &error))) {
+        search->excuse = pid ? d_copy(search->compiler, error.text) : "$target needs -c or -p";
+        return;
+    }
+    for (size_t i = 0; i < scan.process->file_count; i++) {
+        scan.file = scan.process->files[i];
+        if (d_process_allows(search, scan.process, scan.file)) {
+            scan_file(&scan);
+            files++;
+        }
+    }
+    if (search->count == before)
+        search->excuse = explain(&scan, files);
+    else if (scan.left_out && search->compiler->on_notice)
+        search->compiler->on_notice(d_format(search->compiler, "left out %zu probe%s that cannot be placed, such as %s",
+                                             scan.left_out, scan.left_out == 1 ? "" : "s", scan.first_left_out));
+}
+
+static void describe_entry(struct d_compiler *compiler, struct d_uprobe *uprobe, bool is_go)
+{
+    const s8 *registers = is_go ? go_registers : c_registers;
+    size_t count = is_go ? COUNT_OF(go_registers) : COUNT_OF(c_registers);
+
+    for (size_t i = 0; i < D_ARGUMENT_COUNT; i++) {
+        struct operand operand = OPERAND_REGISTER(i < count ? registers[i] : STACK_POINTER);
+
+        operand.is_memory = i >= count;
+        operand.displacement = i < count ? 0 : FIRST_ON_STACK + (i - count) * sizeof(u64);
+        uprobe->arguments[i] = d_uprobe_operand(compiler, uprobe, &operand);
+    }
+}
+
+/* The low half of __site is the instruction's offset in the function, and the high half the function's size. */
+static const char *guard_filter(struct d_compiler *compiler, struct d_uprobe *uprobe, const struct guard *guard)
+{
+    const char *value = d_uprobe_operand(compiler, uprobe, &guard->operand);
+
+    if (guard->kind == GUARD_FLAGS)
+        return d_format(compiler, "(%s) %s 0", conditions[guard->value / 2], guard->value % 2 ? "==" : "!=");
+    if (guard->kind != GUARD_TARGET)
+        return d_format(compiler, "(%s & 0x%llx) %s 0", value, guard->value, guard->kind == GUARD_ZERO ? "==" : "!=");
+    return d_format(compiler, "%s - (%s - (int)__site) - 1 >= ((uint64_t)__site >> 32) - 1", value,
+                    d_uprobe_operand(compiler, uprobe, &OPERAND_REGISTER(PROGRAM_COUNTER)));
+}
+
+static void describe_return(struct d_compiler *compiler, struct d_uprobe *uprobe, const struct instruction *exit)
+{
+    bool is_tail_call = exit->flow != FLOW_RETURN;
+
+    if (exit->guard.kind != GUARD_NONE)
+        uprobe->filter = guard_filter(compiler, uprobe, &exit->guard);
+    for (size_t i = 0; i < D_ARGUMENT_COUNT; i++)
+        uprobe->arguments[i] = "0";
+    uprobe->arguments[0] = "(int)__site";
+    if (is_tail_call)
+        uprobe->arguments[2] = "1";
+    else
+        uprobe->arguments[1] = d_uprobe_operand(compiler, uprobe, &OPERAND_REGISTER(RESULT));
+}
+
+static void enable(struct d_compiler *compiler, struct d_probe *probe)
+{
+    const struct places *places = probe->data;
+
+    for (const struct place *place = places->items; place < places->items + places->count; place++) {
+        struct d_uprobe uprobe = {places->pid,
+                                  places->file,
+                                  place->instruction.address,
+                                  .value =
+                                      place->body.size << 32 | (u32)(place->instruction.address - place->body.address),
+                                  .is_entry = places->role == ENTRY,
+                                  .is_frameless = places->role != OFFSET};
+
+        if (places->role == RETURN)
+            describe_return(compiler, &uprobe, &place->instruction);
+        else
+            describe_entry(compiler, &uprobe, function_is_go(places->file, place->body.address));
+        d_uprobe_enable(compiler, probe, &uprobe);
+    }
+}
+
+const struct d_provider d_pid_provider = {.provide = provide, .enable = enable};

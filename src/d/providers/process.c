@@ -1,0 +1,151 @@
+#include "d/providers/process.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/escape.h"
+#include "d/target.h"
+#include "kernel/loader.h"
+#include "symbols/demangle.h"
+
+#define MOST_PROBES 200000
+
+struct survey {
+    struct d_compiler *compiler;
+    struct d_process *process;
+    u64 entry_point;
+};
+
+/* A provider's own name may end in digits too, so the pids of -c and -p are tried first. */
+pid_t d_process_named(const struct d_search *search)
+{
+    const char *field = search->description->fields[D_PROVIDER], *digits = field + strlen(field);
+    char *end;
+
+    while (digits > field && isdigit((u8)digits[-1]))
+        digits--;
+    for (const struct d_target *target = search->compiler->targets; target; target = target->next) {
+        const char *text = d_format(search->compiler, "%d", target->pid);
+
+        if (strncmp(field, "pid", digits - field) != 0 && strlen(digits) >= strlen(text) &&
+            strcmp(field + strlen(field) - strlen(text), text) == 0)
+            return target->pid;
+    }
+    long pid = strtol(digits, &end, 10);
+
+    return digits > field && pid == (pid_t)pid ? pid : 0;
+}
+
+static void add_file(void *context, const struct mapped_range *range)
+{
+    const struct survey *survey = context;
+    struct d_process *process = survey->process;
+
+    if (range->path[0] != '/')
+        return;
+    struct elf_file *file = file_cache_obtain(&survey->compiler->files, process->pid, range);
+
+    if (!file) {
+        process->unopened = d_format(survey->compiler, "%s cannot be opened: %s", range->path, strerror(errno));
+        return;
+    }
+    if (survey->entry_point - range->start < range->end - range->start)
+        process->program = file;
+    for (size_t i = 0; i < process->file_count; i++) {
+        if (process->files[i] == file)
+            return;
+    }
+    *D_APPEND(survey->compiler, process->files, process->file_count) = file;
+}
+
+const struct d_process *d_process_obtain(struct d_compiler *compiler, pid_t pid, struct error *error)
+{
+    struct d_process *process = d_provider_data(compiler, d_format(compiler, "process %d", pid), sizeof(*process));
+
+    if (process->is_known)
+        return process;
+    for (const struct d_target *target = compiler->targets; target; target = target->next) {
+        if (target->pid == pid && target->is_held && loader_run(pid, error) < 0)
+            d_fail(compiler, D_NOWHERE, "D_PROC_GRAB", "%s", error->text);
+    }
+    process->pid = pid;
+    if (address_space_each_range(pid, add_file, &(struct survey){compiler, process, loader_auxiliary(pid, AT_ENTRY)},
+                                 error) < 0)
+        return NULL;
+    process->is_known = true;
+    return process;
+}
+
+bool d_process_allows(const struct d_search *search, const struct d_process *process, const struct elf_file *file)
+{
+    const char *pattern = search->description->fields[D_MODULE];
+    size_t length = strlen(pattern);
+
+    return d_search_allows(search, D_MODULE, file->name) ||
+           (file == process->program && strcmp(pattern, "a.out") == 0) ||
+           (strstr(file->name, ".so") && strncmp(file->name, pattern, length) == 0 && file->name[length] == '.');
+}
+
+static const char *printable(struct d_compiler *compiler, const char *text)
+{
+    struct buffer escaped = {0};
+
+    escape_message(&escaped, text);
+    text = d_copy(compiler, buffer_string(&escaped));
+    buffer_free(&escaped);
+    return text;
+}
+
+struct d_probe *d_process_offer(struct d_search *search, const char *provider, const struct elf_file *file,
+                                const char *function, const char *name)
+{
+    struct d_compiler *compiler = search->compiler;
+    const struct d_description *given = search->description;
+    struct d_description matched = *given;
+    u32 *count = d_provider_data(compiler, "probes in processes", sizeof(*count));
+    const char *fields[] = {printable(compiler, provider), printable(compiler, file->name), function,
+                            printable(compiler, name)};
+
+    if (*count == MOST_PROBES)
+        d_fail(compiler, given->position, "D_LIMIT", "more than %d probes in processes; name a module or function",
+               MOST_PROBES);
+    for (int field = 0; field < D_FIELD_COUNT; field++)
+        matched.fields[field] = "";
+    search->description = &matched;
+    struct d_probe *probe = d_search_offer(search, fields, D_IDS_PROCESS + *count);
+
+    search->description = given;
+    *count += probe->id == D_IDS_PROCESS + *count;
+    return probe;
+}
+
+const char *d_process_function_name(struct d_compiler *compiler, const char *symbol)
+{
+    struct buffer text = {0};
+
+    demangle(&text, symbol);
+    symbol = printable(compiler, buffer_string(&text));
+    buffer_free(&text);
+    return symbol;
+}
+
+bool d_process_allows_function(const struct d_search *search, const char *name)
+{
+    struct buffer dotted = {0};
+
+    if (d_search_allows(search, D_FUNCTION, name))
+        return true;
+    if (!strstr(name, "::"))
+        return false;
+    for (; *name; name++) {
+        bool is_scope = name[0] == ':' && name[1] == ':';
+
+        buffer_char(&dotted, is_scope ? '.' : *name);
+        name += is_scope;
+    }
+    bool allows = d_search_allows(search, D_FUNCTION, buffer_string(&dotted));
+
+    buffer_free(&dotted);
+    return allows;
+}

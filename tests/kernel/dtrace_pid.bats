@@ -1,0 +1,146 @@
+# The pid and USDT providers, and the names of user addresses.
+# shellcheck disable=SC2016,SC2154
+load ../helpers
+
+# trace SCENE PROGRAM [FLAG...]: runs `probed`, with what the D program prints going to the file "trace".
+trace() {
+    rm -f trace
+    run -0 --separate-stderr dtrace -q -o trace -c "$PROGRAMS/probed $1" -n "$2" "${@:3}"
+    echo "$stderr"
+}
+
+# Starts `probed serve`, to be asked through `ask`.
+serve() {
+    mkfifo questions answers
+    "$@" serve <questions >answers 3>&- &
+    server=$!
+    exec 7>questions 8<answers
+    read -r -u 8 _
+}
+
+ask() {
+    local answer
+    echo "$1" >&7
+    read -r -u 8 answer
+    [[ $answer == "$2" ]]
+}
+
+teardown() {
+    exec 7>&- 8<&-
+    [[ -z ${tracer:-} ]] || kill -KILL "$tracer" 2>/dev/null || true
+}
+
+@test "entries and returns pair up through tail calls, threads and IFUNCs" {
+    trace calls '
+        pid$target:a.out:hop:entry, pid$target:probed:twice:entry, pid$target:a.out:if_less:entry,
+        pid$target:a.out:through:entry { printf("%s(%d)\n", probefunc, arg0); }
+        pid$target:a.out:hop:return, pid$target:a.out:twice:return, pid$target:a.out:if_less:return,
+        pid$target:a.out:through:return { printf("%s %s %d\n", probefunc, arg2 ? "jumps" : "returns", arg1); }
+        pid$target:a.out:ten:entry { printf("ten %d %d %d %d %d\n", arg0, arg5, arg6, arg8, arg9); }
+        pid$target:a.out:ten:0 { printf("offset %s\n", probename); self->after = 1; }
+        pid$target:libc:strlen:entry /self->after/ { printf("%s %s\n", probemod, copyinstr(arg0)); self->after = 0; }'
+    [[ $output == 'result 63' ]]
+    diff <(grep . trace) - <<'END'
+hop(3)
+hop jumps 0
+twice(3)
+twice returns 6
+if_less(-4)
+if_less jumps 0
+twice(-4)
+twice returns -8
+if_less(5)
+if_less returns 1
+through(6)
+through jumps 0
+twice(6)
+twice returns 12
+through(7)
+through returns 2
+ten 1 6 7 9 -10
+offset 0
+libc.so.6 marked
+twice(100)
+twice returns 200
+END
+}
+
+@test "static probes have their arguments and semaphore, also under a seccomp allow-list" {
+    trace confined '
+        pid$target:a.out:twice:return { printf("returns %d\n", arg1); }
+        probed$target:::all-kinds { printf("%s %d %s %d %d %d\n", probefunc, arg0, copyinstr(arg1), args[2], arg3, arg4); }
+        probed$target:::twice { printf("twice %d\n", arg0); }
+        probed$target:::unreadable { printf("invented %d\n", arg0); }'
+    [[ $output == 'result 43' && $stderr == *'unreadable): invalid address'* ]]
+    [[ $(<trace) == $'returns 42\nnotes -5 hello -3 -77 200\ntwice 1\ntwice 2' ]]
+}
+
+@test "what cannot be probed is refused by name" {
+    refused() {
+        run -1 dtrace -c "$PROGRAMS/probed calls" -n "$1"
+        [[ $output == *"$2"* && $output != *result* ]]
+    }
+    refused 'pid$target:a.out:twise:entry' 'has no function twise; did you mean twice?'
+    refused 'pid$target:libmissing::entry' 'has no module libmissing'
+    refused 'pid$target:a.out:holds_data:return' 'cannot probe probed:holds_data:return'
+    refused 'pid$target:a.out:twice:1' 'no instruction starts at that offset'
+    refused 'pid2147483000:::entry' 'there is no process 2147483000'
+}
+
+@test "user addresses are named after the process has ended, and in generated code" {
+    trace stacks '
+        pid$target:a.out:twice:entry { @s[ustack(3)] = count(); @f[ufunc(ucaller), umod(ucaller), usym(uregs[R_PC])] = count(); }
+        pid$target:a.out:twice:return { printf("%A\n", ucaller); uaddr(uregs[R_PC]); }
+        END { printa("%k%@d\n", @s); printa("%A %A %A\n", @f); }'
+    diff <(sed -E 's/\+0x[0-9a-f]+/+N/; s/ +$//; s/^ +//; /^$/d' trace) - <<'END'
+probed`inner+N
+probed`twice+N
+probed`twice
+probed`inner+N
+probed`outer+N
+1
+probed`inner probed probed`twice
+END
+    trace generated 'pid$target:a.out:twice:entry { @["key", ustack(2)] = count(); }' -x oformat=folded
+    rm "/tmp/perf-${output#result }.map"
+    [[ $(<trace) == 'key;jit`Script:hot loop;probed`twice 1' ]]
+}
+
+@test "a child's addresses are named on both sides of its exec" {
+    cp "$(command -v sh)" first
+    cp "$PROGRAMS/probed" second
+    run -0 dtrace -q -c "./first -c './second stacks; ./second stacks; exec true'" -n '
+        syscall::execve:entry, syscall::exit_group:entry
+        /ppid == $target/ { @[probefunc, umod(curthread->mm->end_code - 1)] = count(); }
+        END { printa("%s %A %@d\n", @); }'
+    [[ $output == *$'\nexecve first 2\nexit_group second 2' ]]
+}
+
+@test "a running process in its own root is probed, and goes on when dtrace is killed" {
+    mkdir hidden
+    serve unshare --mount sh -c 'mount -t tmpfs none hidden && cp "$0" hidden/inside && exec hidden/inside "$1"' \
+        "$PROGRAMS/probed"
+    [[ ! -e hidden/inside ]]
+    ask 1 '2 0'
+    dtrace -q -o trace -p "$server" -n 'BEGIN { printf("on\n"); } probed*:::all-kinds { printf("%s\n", probeprov); }
+        pid$target:inside:twice:return { printf("%d %A\n", arg1, ufunc(uregs[R_PC])); }' 3>&- 7>&- &
+    tracer=$!
+    eventually grep -qs on trace
+    ask 4 '8 1'
+    eventually grep -qx probed trace
+    grep -qx '8 inside`twice' trace
+    kill -KILL "$tracer"
+    wait "$tracer" || true
+    eventually ask 5 '10 0'
+    exec 7>&-
+    wait "$server"
+}
+
+@test "all of libc is probed at once, or refused with the time it would take" {
+    run dtrace -q -c "$PROGRAMS/probed allocate" -n 'pid$target:libc.so*::entry { @[probefunc] = count(); }'
+    if [[ $(ktrace --check) == *'no uprobe_multi'* ]]; then
+        [[ $status == 1 && $output == *'seconds to remove'*'-x uprobes='* ]]
+    else
+        [[ $status == 0 && $output == *'result 0'* && $output =~ \ calloc\ +5$'\n' ]]
+    fi
+}

@@ -1,0 +1,169 @@
+# The pid and USDT providers on what real compilers and packages make.
+# shellcheck disable=SC2016
+load ../helpers
+
+teardown() {
+    [[ -z ${tracer:-} ]] || kill -KILL "$tracer" 2>/dev/null || true
+    [[ -z ${cluster:-} ]] || rm -r "$cluster"
+}
+
+@test "a C++ exception passes through probed functions" {
+    cat >shop.cc <<'END'
+#include <cstdio>
+#include <stdexcept>
+namespace shop {
+struct Cart { int add(int); int add(const char *); };
+[[gnu::noipa]] int Cart::add(int n) { if (n % 2) throw std::runtime_error("odd"); return n; }
+[[gnu::noipa]] int Cart::add(const char *) { return 100; }
+[[gnu::noipa]] int guarded(int n) { try { return Cart().add(n) + 1; } catch (std::exception &) { return -1; } }
+}
+int main() { int sum = shop::Cart().add(""); for (int n = 0; n < 10; n++) sum += shop::guarded(n); printf("%d\n", sum); }
+END
+    g++ -O2 -rdynamic -o shop shop.cc
+    strip -o stripped shop
+    for program in shop stripped; do
+        run -0 dtrace -q -c "./$program" -n '
+            pid$target:a.out:shop.Cart.add:entry, pid$target:a.out:shop*:return, pid$target::_ZN4shop4Cart3addEPKc:entry
+            { @[probefunc, probename] = count(); }
+            END { printa("%s %s %@d\n", @); }'
+        [[ $output == $'120\n_ZN4shop4Cart3addEPKc entry 1\nshop::Cart::add return 6\nshop::guarded return 10\nshop::Cart::add entry 11' ]]
+    done
+}
+
+@test "a Go program grows its stack through a probed function" {
+    cat >deep.go <<'END'
+package main
+
+//go:noinline
+func descend(depth int) int {
+	var pad [64]int
+	pad[depth%64] = 1
+	if depth == 0 {
+		return 0
+	}
+	return descend(depth-1) + pad[depth%64]
+}
+
+func main() { println(descend(5000)) }
+END
+    GOCACHE=$PWD/cache go build -o deep deep.go
+    run -0 dtrace -q -c ./deep -n '
+        pid$target::main.descend:entry { @calls[probename] = count(); @depth = max(arg0); }
+        pid$target::main.descend:return { @calls[probename] = count(); @result = max(arg1); }
+        END { printa("%s %@d\n", @calls); printa("%@d ", @depth); printa("%@d", @result); }'
+    [[ $output == $'5000\nentry 5001\nreturn 5001\n5000 5000' ]]
+}
+
+@test "a library's constructor is probed, by names from a separate debug file" {
+    echo '__attribute__((noipa)) static int hidden(int n) { return n; }
+        int early; __attribute__((constructor)) static void start(void) { early = hidden(7); }' >early.c
+    echo 'extern int early; int main(void) { return early != 7; }' >main.c
+    for id in --build-id --build-id=none; do
+        gcc -O2 -shared -fPIC "-Wl,$id" -o libearly.so early.c
+        objcopy --only-keep-debug libearly.so early.debug
+        objcopy --strip-all --add-gnu-debuglink=early.debug libearly.so
+        gcc -no-pie -o main main.c -L. -learly "-Wl,-rpath,$PWD"
+        run -0 dtrace -q -c ./main -n 'pid$target:libearly:hidden:return, pid$target::main:entry { printf("%s ", probefunc); }'
+        [[ $output == 'hidden main ' ]]
+    done
+    echo stale >>early.debug
+    run -1 dtrace -q -c ./main -n 'pid$target:libearly:hidden:entry'
+    [[ $output == *'has no function hidden'* ]]
+    rm libearly.so
+    run -1 dtrace -q -c ./main -n 'pid$target::main:entry'
+    [[ $output == *libearly.so*'ended before its libraries were loaded'* ]]
+}
+
+@test "every offset that is offered in libc starts an instruction, as objdump sees it" {
+    local libc address size name
+    libc=$(gcc -print-file-name=libc.so.6)
+    for name in qsort_r getaddrinfo __strtod_internal; do
+        read -r address size < <(nm -DS --without-symbol-versions "$libc" | awk -v name=$name '$4 == name { print $1, $2; exit }')
+        objdump -d --no-show-raw-insn "--start-address=0x$address" "--stop-address=$((0x$address + 0x$size))" "$libc" |
+            sed -n 's/^ *\([0-9a-f]*\):\t.*/\1/p' | while read -r at; do printf '%x\n' $((0x$at - 0x$address)); done | sort >starts
+        dtrace -l -c true -n "pid\$target:libc:$name:" | awk 'NR > 1 && $NF !~ /entry|return/ { print $NF }' | sort >offered
+        [[ -z $(comm -13 starts offered) ]]
+        (($(wc -l <offered) * 10 > $(wc -l <starts) * 9))
+    done
+}
+
+@test "a build for SystemTap's dtrace script works with -h and -G" {
+    cat >probes.d <<'END'
+#define Count unsigned long
+provider my_app {
+    probe request__start(const char *, Count, struct unknown *, local_t); /* types that only the program knows */
+    probe done();
+};
+#pragma D attributes Evolving/Evolving/Common provider my_app provider
+END
+    cat >app.c <<'END'
+#include <stdio.h>
+#include "probes.h"
+int main(int count, char **words)
+{
+    if (MY_APP_REQUEST_START_ENABLED())
+        MY_APP_REQUEST_START(words[1], 1UL << 40, NULL, -count);
+    MY_APP_DONE();
+    return printf("%d\n", MY_APP_REQUEST_START_ENABLED() != 0) < 0;
+}
+END
+    dtrace -C -h -s probes.d
+    for compiler in gcc 'g++ -x c++' clang; do
+        $compiler -O2 -Wall -Wextra -Werror -c app.c
+        dtrace -64 -fPIC -k -C -G -s probes.d -o semaphores.o app.o
+        ${compiler%% *} -Wl,--fatal-warnings -s -o app app.o semaphores.o
+        [[ $(./app) == 0 ]]
+        run -0 dtrace -q -c './app word' -n 'my_app$target:::request-start { printf("%s %x %d %d\n", copyinstr(arg0), arg1, arg2, arg3); }
+            my_app$target:::done { printf("done\n"); }' -o "trace-${compiler%% *}"
+        [[ $output == 1 && $(<"trace-${compiler%% *}") == $'word 10000000000 0 -2\ndone' ]]
+    done
+    echo 'provider p { probe a(int; };' >bad.d
+    run -1 dtrace -h -s bad.d
+    [[ $output == *'bad.d: line 1: expected ")"'* && ! -e bad.h ]]
+}
+
+@test "a damaged note is an error" {
+    objcopy --dump-section .note.stapsdt=notes "$PROGRAMS/probed" whole
+    head -c 50 notes >short
+    objcopy --update-section .note.stapsdt=short whole damaged
+    run -1 dtrace -c './damaged notes' -n 'probed$target:::'
+    [[ $output == *'damaged is damaged: a USDT note'* ]]
+}
+
+@test "python3's probes work as shipped" {
+    printf 'def work():\n    pass\nfor _ in range(3):\n    work()\n' >script.py
+    run -0 dtrace -q -c '/usr/bin/python3 script.py' -n '
+        python$target:::function-return /copyinstr(arg1) == "work"/ { @[basename(copyinstr(arg0)), arg2] = count(); }
+        END { printa("%s:%d %@d", @); }'
+    [[ $output == 'script.py:2 3' ]]
+}
+
+@test "PostgreSQL's probes work as shipped" {
+    local bin=(/usr/lib/postgresql/*/bin)
+    cluster=$(as_nobody mktemp -d -p /tmp)
+    cd "$cluster"
+    as_nobody "${bin[0]}/initdb" --no-sync -D data >/dev/null
+    echo 'select 6 * 7' >query
+    mkfifo input
+    setpriv --reuid 65534 --regid 65534 --clear-groups "${bin[0]}/postgres" --single -F -D data postgres <input >answers 3>&- &
+    local server=$!
+    exec 7>input
+    eventually grep -q 'backend>' answers
+    dtrace -q -o trace -p $server -n 'BEGIN { printf("on\n"); }
+        postgresql$target:::query-start, postgresql$target:::query-done { printf("%s %s", probename, copyinstr(arg0)); }' 3>&- 7>&- &
+    tracer=$!
+    eventually grep -qs on trace
+    cat query >&7
+    exec 7>&-
+    wait $server $tracer
+    grep -q '"42"' answers
+    [[ $(<trace) == $'on\nquery-start select 6 * 7\nquery-done select 6 * 7' ]]
+}
+
+@test "a flame graph is one well-formed file" {
+    run -0 dtrace -x oformat=flamegraph -o graph.svg -c "$PROGRAMS/probed stacks" -n 'BEGIN { printf("noise\n"); }
+        pid$target::twice:entry { @["<&>", ustack(3)] = sum(5); }'
+    run -0 python3 -c 'import xml.dom.minidom as dom
+for title in dom.parse("graph.svg").getElementsByTagName("title"): print(title.firstChild.data)'
+    [[ ${output// (5, 100.00%)/} == $'all\n<&>\nprobed`outer\nprobed`inner\nprobed`twice' ]]
+}

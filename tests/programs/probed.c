@@ -1,0 +1,218 @@
+/* Functions and static probes for the pid and USDT providers. The argument names a scene; each prints its result. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/types.h"
+
+#ifdef __clang__
+#define KEPT __attribute__((noinline, used))
+#else
+#define KEPT __attribute__((noipa, used))
+#endif
+#define NO_TAIL_CALL() __asm__ volatile("")
+#define FUNCTION(name, code)                                                                                      \
+    __asm__(".text\n.balign 16\n.globl " #name "\n.type " #name ", %function\n" #name ":\n" code "\n.size " #name \
+            ", . - " #name)
+
+/* The compiler chooses the operands, as it does for <sys/sdt.h>. */
+#define NOTE(name, arguments)                              \
+    "1: nop\n"                                             \
+    ".pushsection .note.stapsdt, \"\", \"note\"\n"         \
+    ".balign 4\n"                                          \
+    ".4byte 8, 3f - 2f, 3\n"                               \
+    ".asciz \"stapsdt\"\n"                                 \
+    "2: .8byte 1b, 0, semaphore\n"                         \
+    ".asciz \"probed\", \"" name "\", \"" arguments "\"\n" \
+    "3: .balign 4\n"                                       \
+    ".popsection"
+
+__attribute__((used, section(".probes"))) volatile unsigned short semaphore;
+volatile long sink;
+int global_number = -77;
+
+long twice(long number);
+long hop(long number);                         /* one instruction: a tail call of twice() */
+long if_less(long number, long bound);         /* twice(number) by a conditional tail call, or else 1 */
+long through(long number, long (*next)(long)); /* an indirect jump: to `next`, or within itself if that is NULL */
+long holds_data(void);                         /* has bytes after its return that cannot be decoded as it runs */
+
+#ifdef __x86_64__
+FUNCTION(twice, "lea (%rdi,%rdi), %rax; ret");
+FUNCTION(hop, "jmp twice");
+FUNCTION(if_less, "cmp %rsi, %rdi; jl twice; mov $1, %eax; ret");
+FUNCTION(through, "lea 1f(%rip), %rax; test %rsi, %rsi; cmovne %rsi, %rax; jmp *%rax; 1: mov $2, %eax; ret");
+FUNCTION(holds_data, "jmp 1f; .byte 0xb8; 1: xor %eax, %eax; nop; nop; ret");
+#else
+FUNCTION(twice, "add x0, x0, x0; ret");
+FUNCTION(hop, "b twice");
+FUNCTION(if_less, "cmp x0, x1; b.lt twice; mov x0, 1; ret");
+FUNCTION(through, "adr x2, 1f; cmp x1, 0; csel x2, x1, x2, ne; br x2; 1: mov x0, 2; ret");
+FUNCTION(holds_data, "mov x0, 0; ret; .byte 0");
+#endif
+
+static KEPT long ten(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j)
+{
+    return a + b + c + d + e + f + g + h + i + j;
+}
+
+static KEPT void inner(void)
+{
+    sink = twice(1);
+    NO_TAIL_CALL();
+}
+
+static KEPT void outer(void)
+{
+    inner();
+    NO_TAIL_CALL();
+}
+
+static void *call_in_thread(void *unused)
+{
+    sink = twice(100);
+    return unused;
+}
+
+static long calls(void)
+{
+    size_t (*volatile length)(const char *) = strlen;
+    char text[] = "marked";
+    long sum = hop(3);
+    pthread_t thread;
+
+    sum += if_less(-4, 0);
+    sum += if_less(5, 0);
+    sum += through(6, twice);
+    sum += through(7, NULL);
+    sum += ten(1, 2, 3, 4, 5, 6, 7, 8, 9, -10);
+    sum += length(text) + 9;
+    pthread_create(&thread, NULL, call_in_thread, NULL);
+    pthread_join(thread, NULL);
+    return sum + holds_data();
+}
+
+static KEPT long notes(void)
+{
+    volatile short local = -3;
+    char text[] = "hello";
+
+    __asm__ volatile(NOTE("all__kinds", "-4@%0 8@%1 -2@%2 -4@%3 1@%4")
+                     :
+                     : "n"(-5), "r"(text), "m"(local), "m"(global_number), "r"((u8)(sink + 200))
+                     : "memory");
+    __asm__ volatile(NOTE("twice", "-8@%0") : : "n"(1));
+    __asm__ volatile(NOTE("twice", "-8@%0") : : "r"(sink + 2));
+    __asm__ volatile(NOTE("unreadable", "8@%%xmm0") : :);
+    return (semaphore > 0) + global_number + 77;
+}
+
+static long stacks(void)
+{
+    outer();
+    return 0;
+}
+
+/* Any call but write and exit_group kills the process. */
+static long confined(void)
+{
+    struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+                                  BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_write, 2, 0),
+                                  BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_exit_group, 1, 0),
+                                  BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+
+    setvbuf(stdout, NULL, _IONBF, 0);
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(rules), rules}) < 0)
+        return -1;
+    return hop(21) + notes();
+}
+
+/* Calls twice() from generated code that it names in a perf map. */
+static long generated(void)
+{
+#ifdef __x86_64__
+    static const u8 code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
+#else
+    static const u32 code[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0020, 0xa8c17bfd, 0xd65f03c0};
+#endif
+    char *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char path[64];
+
+    memcpy(page, code, sizeof(code));
+    __builtin___clear_cache(page, page + sizeof(code));
+    snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "we");
+
+    fprintf(map, "%zx %zx stale\n%zx %zx Script:hot loop\n", (size_t)page, sizeof(code), (size_t)page, sizeof(code));
+    fclose(map);
+    sink = ((long (*)(long, long (*)(long)))page)(4, twice);
+    return getpid();
+}
+
+/* Answers each line of input with twice its number, and whether a static probe is enabled. */
+static long serve(void)
+{
+    char line[32];
+
+    puts("ready");
+    while (fflush(stdout) == 0 && fgets(line, sizeof(line), stdin))
+        printf("%ld %ld\n", hop(strtol(line, NULL, 10)), notes());
+    return 0;
+}
+
+static KEPT void leak(size_t size)
+{
+    sink = (long)malloc(size);
+    NO_TAIL_CALL();
+}
+
+static KEPT void borrow(size_t size)
+{
+    void *volatile block = calloc(size, 2);
+
+    block = realloc(block, 4 * size); // NOLINT(bugprone-suspicious-realloc-usage)
+    free(block);
+    NO_TAIL_CALL();
+}
+
+static long allocate(void)
+{
+    for (volatile int round = 0; round < 5; round++) {
+        leak(3000);
+        borrow(100);
+    }
+    return 0;
+}
+
+static long repeat(void)
+{
+    long sum = 0;
+
+    for (long i = 0; i < 200000; i++)
+        sum += ten(i, 0, 0, 0, 0, 0, 0, 0, 0, 0);
+    return sum;
+}
+
+int main(int count, char **arguments)
+{
+    static const struct {
+        const char *name;
+        long (*play)(void);
+    } scenes[] = {{"calls", calls},         {"notes", notes}, {"stacks", stacks},     {"confined", confined},
+                  {"generated", generated}, {"serve", serve}, {"allocate", allocate}, {"repeat", repeat}};
+
+    for (size_t i = 0; count == 2 && i < COUNT_OF(scenes); i++) {
+        if (strcmp(arguments[1], scenes[i].name) == 0)
+            return printf("result %ld\n", scenes[i].play()) < 0;
+    }
+    return 2;
+}
