@@ -90,7 +90,7 @@ static void call_build(struct abi_call *call, enum abi_id abi, u32 number, const
 
     *call = (struct abi_call){
         .name = name,
-        .name_length = (u8)strlen(name),
+        .name_length = (u32)strlen(name),
         .result = swap_find(form->swaps, row->result),
         .classes = row->classes,
         .id = form->id,

@@ -71,7 +71,7 @@ struct abi_call {
     u16 number;
     u16 index; /* the number, but for a call inside socketcall or ipc */
     u8 abi;
-    u8 name_length;
+    u32 name_length;
     u8 argument_count;
     u8 slot_count; /* the registers, or packed words, that it uses */
     u8 packed;     /* NO_ARG, or the register that points to the words which the slots count in */

@@ -53,9 +53,6 @@ extern const struct architecture architecture_x86_64, architecture_i386, archite
 
 const struct architecture *abi_architecture(enum abi_id abi);
 
-/* The type that the ABI has in place of `type`. */
-const struct abi_type *abi_type_swapped(const struct abi_type *type, enum abi_id abi);
-
 /* Entries of an ABI's table: a call under its row's name, and under another. */
 #define IS(number, row, ...) [number] = {.id = CALL_##row, __VA_ARGS__}
 #define AS(number, own_name, row, ...) [number] = {.id = CALL_##row, .name = #own_name, __VA_ARGS__}

@@ -1,7 +1,5 @@
 #include "abi/type.h"
 
-#include "abi/rows.h"
-
 #define WORD 0
 #define WIDTH(bytes) .size = {(bytes) ? (bytes) : 8, (bytes) ? (bytes) : 4}
 #define LIST(member, of, ...) \
@@ -22,9 +20,10 @@
 #define WORD64 (X86_64 | ARM64)
 
 #define FIELDS(...) LIST(fields, abi_field, __VA_ARGS__)
-#define FIELD(label, of, offset64, offset32, ...)                                       \
-    {                                                                                   \
-        .name = #label, .type = &type_##of, .offset = {offset64, offset32}, __VA_ARGS__ \
+#define FIELD(label, of, offset64, offset32, ...)                                                              \
+    {                                                                                                          \
+        .name = #label, .name_length = sizeof(#label) - 1, .type = &type_##of, .offset = {offset64, offset32}, \
+        __VA_ARGS__                                                                                            \
     }
 #define VERBOSE .flags = FIELD_VERBOSE
 #define OPTIONAL .flags = FIELD_OPTIONAL
@@ -37,14 +36,6 @@ static const struct abi_type *const all_types[] = {
 #define TYPE(label, ...) &type_##label,
 #include "abi/types/all.def"
 };
-
-u64 abi_type_load(const struct abi_type *type, enum abi_id abi, const void *bytes)
-{
-    u64 value = 0;
-
-    memcpy(&value, bytes, abi_type_size(type, abi));
-    return abi_type_narrow(type, abi, value);
-}
 
 bool abi_field_load(const struct abi_type *type, enum abi_id abi, const char *name, const void *bytes, size_t length,
                     u64 *value)

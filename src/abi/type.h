@@ -63,6 +63,7 @@ struct abi_field {
     u16 offset[2];
     u16 count; /* of an array or text; 0 for one value */
     u8 flags;
+    u32 name_length; /* wider than it need be, or gcc copies the name with a slow string instruction */
 };
 
 struct abi_type {
@@ -107,11 +108,27 @@ static inline u64 abi_type_narrow(const struct abi_type *type, enum abi_id abi, 
 }
 
 /* The number at `bytes`, which must hold the type's size. */
-u64 abi_type_load(const struct abi_type *type, enum abi_id abi, const void *bytes);
+static inline u64 abi_type_load(const struct abi_type *type, enum abi_id abi, const void *bytes)
+{
+    size_t size = abi_type_size(type, abi);
+    u64 value = 0;
+
+    /* With a constant length, each is one instruction. */
+    if (size == 8)
+        memcpy(&value, bytes, 8);
+    else if (size == 4)
+        memcpy(&value, bytes, 4);
+    else
+        memcpy(&value, bytes, size == 2 ? 2 : 1);
+    return abi_type_narrow(type, abi, value);
+}
 
 /* Reads a structure's number field by name. Returns false if there is none, or it lies past `length`. */
 bool abi_field_load(const struct abi_type *type, enum abi_id abi, const char *name, const void *bytes, size_t length,
                     u64 *value);
+
+/* The type that the ABI has in place of `type`, which is mostly the same. */
+const struct abi_type *abi_type_swapped(const struct abi_type *type, enum abi_id abi);
 
 /* What a blob holds one or more of; NULL for a type that this build does not know. */
 const struct abi_type *abi_type_of_blob(u32 blob_type, enum abi_id abi);

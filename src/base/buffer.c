@@ -59,8 +59,14 @@ void buffer_padded(struct buffer *buffer, u64 value, size_t width, char pad)
     width = MAXIMUM(width, digits);
     char *start = buffer_reserve(buffer, width);
     char *at = start + width;
-    for (; digits > 0; digits--, value /= 10)
-        *--at = (char)('0' + value % 10);
+    for (; digits > 1; digits -= 2, value /= 100) {
+        unsigned pair = (unsigned)(value % 100);
+
+        *--at = (char)('0' + pair % 10);
+        *--at = (char)('0' + pair / 10);
+    }
+    if (digits)
+        *--at = (char)('0' + value);
     while (at > start)
         *--at = pad;
     buffer->length += width;

@@ -40,7 +40,21 @@ static void print_mode(struct buffer *out, const struct abi_type *type, enum abi
     size_t start = out->length;
     u64 rest = abi_flags_print(out, type, abi, number);
 
-    buffer_format(out, "%s%#03llo", out->length > start ? "|" : "", rest);
+    size_t digits = MAXIMUM(3, 1 + (66 - __builtin_clzll(rest | 1)) / 3);
+
+    if (out->length > start)
+        buffer_char(out, '|');
+    while (digits-- > 0)
+        buffer_char(out, (char)('0' + (digits < 22 ? rest >> 3 * digits & 7 : 0)));
+}
+
+static void print_device(struct buffer *out, u64 number)
+{
+    buffer_text(out, "makedev(");
+    print_hex(out, (number >> 8 & 0xfff) | (number >> 32 & 0xfffff000));
+    buffer_text(out, ", ");
+    print_hex(out, (number & 0xff) | (number >> 12 & 0xffffff00));
+    buffer_char(out, ')');
 }
 
 static void print_signal(struct buffer *out, u64 number)
@@ -160,8 +174,7 @@ void value_print_number(struct buffer *out, const struct abi_type *type, enum ab
         print_flags(out, type, abi, number);
         break;
     case KIND_DEVICE:
-        buffer_format(out, "makedev(%#llx, %#llx)", (number >> 8 & 0xfff) | (number >> 32 & 0xfffff000),
-                      (number & 0xff) | (number >> 12 & 0xffffff00));
+        print_device(out, number);
         break;
     case KIND_LIMIT:
         print_limit(out, type, abi, number);

@@ -44,29 +44,30 @@ static bool is_text(const u8 *bytes, size_t length)
 }
 
 /* A long line is folded with a backslash, so that no terminal wraps traced text to the margin. */
-static void print_text(struct kdump *kdump, const u8 *bytes, size_t length)
+static void print_text(struct kdump *kdump, const u8 *at, size_t length)
 {
     struct buffer *out = kdump->out;
-    size_t column = strlen(INDENT "\"");
+    const u8 *end = at + length;
 
     buffer_text(out, INDENT "\"");
-    for (size_t i = 0; i < length; i++) {
-        u8 byte = bytes[i];
-        size_t width = byte == '\t' ? 8 - column % 8 : byte < ' ' || byte == '\\' ? 2 : 1;
+    for (size_t column = strlen(INDENT) + 1;; column = strlen(INDENT)) {
+        char *to = buffer_reserve(out, LINE_WIDTH);
 
-        if (byte == '\n' || column + width > LINE_WIDTH - 2) {
-            buffer_text(out, byte == '\n' ? "\n" : "\\\n");
-            sink_flush_if_full(kdump->setup->sink);
-            buffer_text(out, INDENT);
-            column = strlen(INDENT);
-            width = byte == '\t' ? 1 : width;
+        for (; at < end && *at != '\n' && column < LINE_WIDTH - 2; at++, column++) {
+            if (*at == '\t') {
+                column |= 7;
+            } else if (*at < ' ' || *at == '\\') {
+                *to++ = '\\';
+                column++;
+            }
+            *to++ = (char)(*at == '\0' ? '0' : *at == '\r' ? 'r' : *at);
         }
-        if (byte == '\n')
-            continue;
-        if (byte == '\0' || byte == '\r' || byte == '\\')
-            buffer_char(out, '\\');
-        buffer_char(out, (char)(byte == '\0' ? '0' : byte == '\r' ? 'r' : byte));
-        column += width;
+        out->length = to - out->data;
+        if (at == end)
+            break;
+        buffer_text(out, *at == '\n' ? "\n" INDENT : "\\\n" INDENT);
+        at += *at == '\n';
+        sink_flush_if_full(kdump->setup->sink);
     }
     buffer_text(out, "\"\n");
 }
@@ -187,7 +188,7 @@ static void print_type_name(struct buffer *out, const struct abi_type *type, con
         [BLOB_FD_SET] = "fd_set",
         [BLOB_EPOLL_EVENT] = "struct epoll_event",
         [BLOB_DIRENTS] = "struct dirent[]",
-        [BLOB_DIRENTS64] = "struct dirent64[]",
+
         [BLOB_CPU_SET] = "cpu_set_t",
         [BLOB_CAPABILITY_DATA] = "struct capability_data",
         [BLOB_IFREQ] = "struct ifreq",
@@ -235,6 +236,50 @@ static void print_value(struct kdump *kdump, const struct event *event)
     arena_reset(&kdump->arena);
 }
 
+/* The same as print_value gives, without building values: a third of the lines of some traces are these. */
+static bool print_stat(struct kdump *kdump, const struct event *event)
+{
+    const struct blob *blob = event->blob;
+    enum abi_id abi = event->call->abi;
+    struct buffer *out = kdump->out;
+
+    if (blob->type != BLOB_STAT || kdump->display->numeric || kdump->display->names)
+        return false;
+    const struct abi_type *type = abi_type_swapped(&type_stat, abi);
+    if (blob->length != abi_type_size(type, abi))
+        return false;
+    buffer_text(out, "struct stat {");
+    for (const struct abi_field *field = type->fields; field < type->fields + type->count; field++) {
+        buffer_char(out, ' ');
+        buffer_add(out, field->name, field->name_length);
+        buffer_char(out, '=');
+        value_print_number(out, field->type, abi,
+                           abi_type_load(field->type, abi, blob->bytes + field->offset[abi_layout(abi)]));
+        buffer_char(out, ',');
+    }
+    out->length--;
+    buffer_text(out, " }");
+    return true;
+}
+
+/* Only the names. The strace format with -v, and JSON, have the other fields. */
+static void print_entries(struct buffer *out, const struct blob *blob)
+{
+    const size_t length_offset = 16, name_offset = 19;
+    size_t length;
+
+    buffer_text(out, "struct dirent64[] {");
+    for (size_t at = 0; at + name_offset < blob->length; at += length) {
+        length = abi_type_load(&type_u16, 0, blob->bytes + at + length_offset);
+        if (length <= name_offset || length > blob->length - at)
+            break;
+        buffer_text(out, at ? ", " : " ");
+        kdump_quoted(out, blob->bytes + at + name_offset,
+                     strnlen(blob->bytes + at + name_offset, length - name_offset));
+    }
+    buffer_text(out, blob->length || blob_is_whole(blob) ? " }" : " } ");
+}
+
 static void print_structure(struct kdump *kdump, const struct event *event)
 {
     const struct blob *blob = event->blob;
@@ -242,7 +287,9 @@ static void print_structure(struct kdump *kdump, const struct event *event)
     kdump_begin(kdump, event, "STRU");
     if (blob->type == BLOB_PACKED_ARGS && call_has_arguments(event->call))
         kdump_arguments(kdump, event->call->row, event->call->slots);
-    else if (blob->type != BLOB_SOCKADDR || !print_address(kdump, blob))
+    else if (blob->type == BLOB_DIRENTS64)
+        print_entries(kdump->out, blob);
+    else if (!print_stat(kdump, event) && (blob->type != BLOB_SOCKADDR || !print_address(kdump, blob)))
         print_value(kdump, event);
     end_line(kdump->out, blob);
 }

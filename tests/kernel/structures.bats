@@ -42,7 +42,7 @@ struct utsname { sysname="Linux",
 wait status { {WIFEXITED(s) && WEXITSTATUS(s) == 3} }
 int[] { 4, 5 }
 struct winsize { ws_row=24, ws_col=80, ws_xpixel=0, ws_ypixel=0 }
-d_name="fifo"}
+"fifo"
 struct sembuf[] { {sem_num=1, sem_op=2, sem_flg=SEM_UNDO} }
 sem_nsems=2 }
 shm_segsz=4096,

@@ -72,6 +72,15 @@ TEST(data_is_text_or_hex)
     ASSERT_PRINTS(kdump, P "GIO   fd 3 wrote 9000 bytes (18 kept)\n" P "GIO   fd 3 wrote 7 bytes\n");
 }
 
+TEST(a_long_line_of_text_is_folded)
+{
+    char line[100];
+
+    begin();
+    blob(BLOB_DATA_READ, 1, 0, memset(line, 'x', sizeof(line)), sizeof(line));
+    ASSERT_CONTAINS(kdump, "xxxx\\\n       xxxxxxxxxxxxxxxxxxxxxxxxxxxxxx\"\n");
+}
+
 TEST(what_is_missing_is_marked)
 {
     begin();
@@ -218,6 +227,7 @@ int main(void)
         cmocka_unit_test(calls_are_laid_out_as_bsd_does),
         cmocka_unit_test(flags_change_the_line),
         cmocka_unit_test(data_is_text_or_hex),
+        cmocka_unit_test(a_long_line_of_text_is_folded),
         cmocka_unit_test(what_is_missing_is_marked),
         cmocka_unit_test(fragments_are_joined_but_not_across_a_gap),
         cmocka_unit_test(traced_text_cannot_forge_a_line),
