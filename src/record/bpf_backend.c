@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "kernel/cgroup.h"
 #include "kernel/load.h"
+#include "kernel/parallel_load.h"
 #include "record/plans.h"
 
 static int launch(struct backend *base, int pidfd, const struct order *order, struct error *error)
@@ -176,6 +177,11 @@ static int aim_at_cgroup(struct bpf_backend *backend, struct error *error)
     return result;
 }
 
+static int load_skeleton(void *object)
+{
+    return recorder_bpf__load(object);
+}
+
 static int load(struct bpf_backend *backend, u64 size, bool with_rings, struct error *error)
 {
     const struct record_options *options = backend->options;
@@ -196,7 +202,9 @@ static int load(struct bpf_backend *backend, u64 size, bool with_rings, struct e
         return -1;
     object->rodata->ring_geometry = geometry;
     object->rodata->settings = plans_settings(options);
-    return recorder_bpf__load(object) < 0 ? load_explain(error, errno, "load the recorder") : 0;
+    if (parallel_load(object->obj, object->maps.rings, load_skeleton, object) < 0)
+        return load_explain(error, errno, "load the recorder");
+    return 0;
 }
 
 /* The call has no parameters, so it fails in any case. Under seccomp it is not tried: its answer would mean nothing. */
@@ -212,6 +220,7 @@ static int prepare(struct bpf_backend *backend, struct error *error)
 
     if (load_prepare(error) < 0)
         return -1;
+    parallel_load_prepare();
     /* Without io_uring, its types send libbpf to the modules' BTF, which only CAP_SYS_ADMIN may read. */
     if (load(backend, size, has_io_uring(), error) < 0)
         return -1;

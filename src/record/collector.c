@@ -297,7 +297,7 @@ static int detach(const int *kept, size_t count)
 
     setsid();
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fd != STDERR_FILENO || !getenv("KTRACE_LIBBPF_LOG"))
+        if (fd != STDERR_FILENO || !getenv("KTRACE_LIBBPF_LOG")) /* that is kept until the hooks are loaded */
             dup2(null, fd);
     io_close_others(kept, count);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
@@ -329,6 +329,7 @@ static _Noreturn void live(const struct record_options *options, struct trace_fi
         control_send(starter, &failure);
         _exit(1);
     }
+    dup2(STDOUT_FILENO, STDERR_FILENO);
     run(&collector);
     finish(&collector);
     _exit(0);
