@@ -14,3 +14,11 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARY)
 $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^
+
+ifeq ($(MACHINE),x86_64)
+test-programs: $(BUILD)/tests/programs/calls32
+
+$(BUILD)/tests/programs/calls32: tests/programs/i386/calls32.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(WARNINGS) -O1 -m32 -ffreestanding -nostdlib -static -fno-pic -fno-stack-protector -Wl,-e,start -o $@ $<
+endif

@@ -53,6 +53,10 @@ typedef struct {
     unsigned long sig[1];
 } KERNEL_TYPE sigset_t;
 
+struct list_head {
+    struct list_head *next;
+} KERNEL_TYPE;
+
 struct ns_common {
     unsigned int inum;
 } KERNEL_TYPE;
@@ -117,6 +121,7 @@ struct sigpending {
 } KERNEL_TYPE;
 
 struct signal_struct {
+    struct list_head thread_head;
     atomic_t live;
     int group_exit_code;
     unsigned int flags;
@@ -195,6 +200,7 @@ struct task_struct {
     int pid, tgid;
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
+    struct list_head thread_node;
     unsigned long nvcsw, nivcsw;
     u64 start_boottime;
     const struct cred *cred;

@@ -5,6 +5,7 @@
 #include "record/hooks/syscalls.bpf.h"
 
 #define EXEC_NOT_READABLE 1 /* BINPRM_FLAGS_ENFORCE_NONDUMP */
+#define THREADS_EXAMINED 32
 
 /* The child is marked here, before it can run, so its first call is seen. Returns whether it is traced. */
 static INLINE bool child_follow(struct thread *parent, struct task_struct *task, u64 address)
@@ -103,6 +104,29 @@ int on_exec(u64 *context)
     return 0;
 }
 
+/* io_uring's workers are threads of the process, are never traced, and may be the last to end. */
+SUBPROGRAM int only_workers_remain(void)
+{
+    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    char *head = (char *)BPF_CORE_READ(task, signal) + bpf_core_field_offset(struct signal_struct, thread_head);
+    char *node = head;
+    u32 seen = 0;
+
+    KEEP_LOOP
+    for (int turn = 0; turn < THREADS_EXAMINED; turn++) {
+        bpf_probe_read_kernel(&node, sizeof(node), node);
+        if (node == head)
+            break;
+        struct task_struct *other = (void *)(node - bpf_core_field_offset(struct task_struct, thread_node));
+        u32 flags = BPF_CORE_READ(other, flags);
+        if (!(flags & (PF_IO_WORKER | PF_EXITING)))
+            return false;
+        seen |= flags;
+    }
+    /* Past the threads examined, it is enough that the whole process is ending. */
+    return seen & PF_IO_WORKER && (node == head || BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT);
+}
+
 SEC("tp_btf/sched_process_exit")
 int on_task_exit(u64 *context)
 {
@@ -117,7 +141,7 @@ int on_task_exit(u64 *context)
     /* Two threads that end together can both find none left. */
     struct signal_struct *group = task->signal;
     struct thread *first = thread_of(task->group_leader);
-    bool last = group->live.counter == 0 && (!first || !__sync_lock_test_and_set(&first->process_ended, 1));
+    bool last = (group->live.counter == 0 || only_workers_remain()) && (!first || !__sync_lock_test_and_set(&first->process_ended, 1));
     if (thread_open_named(&writer, thread, thread_now(thread))) {
         struct record_exit *record = emit_start(&writer, thread, RECORD_EXIT, sizeof(*record), last ? EXIT_PROCESS : 0);
 

@@ -6,7 +6,7 @@
 
 #include "record/hooks/thread.bpf.h"
 
-#define SUBMISSION_FLAGS 0x7f
+#define SUBMISSION_FLAGS 0x6f /* not IOSQE_ASYNC, which the kernel also sets by itself */
 #define COMPLETION_MORE 0x2
 
 /* The opcodes for which the kernel keeps the descriptor. For the others the field holds something stale. */

@@ -1,0 +1,27 @@
+#!/usr/bin/env bats
+# What would reach beyond a test's own processes on a host.
+
+load ../helpers
+load ../ktrace
+
+@test "root's -C stops everyone's traces, completes their files and leaves no hook" {
+    sleep 600 3>&- &
+    STARTED+=($!)
+    ktrace -f first -p $!
+    serve
+    ktrace -f second -p "$SERVER"
+    ask look /second
+    [[ $(ktrace --list --json | wc -l) == 2 ]]
+    ktrace -C
+    [[ $(ktrace --list) == '' ]]
+    dump first
+    lacks dump /second
+    dump second
+    has dump 'NAMI  "/second"' 'PROC  detached'
+    run ! grep -rqs bpf_link /proc/[0-9]*/fdinfo
+}
+
+@test "a kernel without BTF gets one message with the remedy" {
+    run -1 unshare -m bash -c 'mount -t tmpfs none /sys/kernel/btf && ktrace true'
+    [[ ${#lines[@]} == 1 && $output == *'no BTF'*CONFIG_DEBUG_INFO_BTF* && ! -e ktrace.out ]]
+}

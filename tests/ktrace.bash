@@ -1,0 +1,90 @@
+# For the tests of ktrace: `load ../helpers`, then `load ../ktrace`.
+# shellcheck disable=SC2034
+
+WORKLOAD=$PROGRAMS/workload
+STARTED=()
+
+# A test ends what it started, and with that the collectors end.
+teardown() {
+    ((${#STARTED[@]} == 0)) || kill -KILL "${STARTED[@]}" 2>/dev/null || true
+}
+
+# split_cases TRACE FOLDER: writes the lines of each case of tests/programs/cases.h to FOLDER/NAME, from the kind on.
+split_cases() {
+    mkdir -p "$2"
+    kdump "$1" >"$2/all"
+    awk -v folder="$2" '
+        match($0, /NAMI  "@[a-z0-9_]+"/) { file = folder "/" substr($0, RSTART + 8, RLENGTH - 9); next }
+        file { if (!/^       /) sub(/^ *[0-9]+ [^ ]+ +/, ""); print >file }' "$2/all"
+}
+
+# has FILE PATTERN...: the file has a line for each extended regular expression, in this order.
+has() {
+    local file=$1 line
+    shift
+    while (($#)) && IFS= read -r line; do
+        if [[ $line =~ $1 ]]; then shift; fi
+    done <"$file"
+    (($# == 0)) || { echo "$file lacks: $1" && tail -n 60 "$file" | cut -c -200 && return 1; }
+}
+
+# lacks FILE PATTERN: the file exists, and has no such line.
+lacks() {
+    local status=0
+    grep -E -- "$2" "$1" || status=$?
+    ((status == 1))
+}
+
+# dump [ARGUMENT...]: kdump's output goes to the file "dump".
+dump() {
+    kdump "$@" >dump
+}
+
+# serve [WRAPPER...]: starts `workload serve`, and sets SERVER to its pid as it sees it, and STARTER to the wrapper's.
+serve() {
+    rm -f requests answers
+    mkfifo requests answers
+    "$@" "$WORKLOAD" serve <requests >answers 3>&- &
+    STARTER=$!
+    STARTED+=("$STARTER")
+    exec 7>requests 8<answers
+    read -r SERVER <&8
+}
+
+# ask COMMAND [ARGUMENT]: has the server do something, and waits until it has.
+ask() {
+    echo "$*" >&7
+    [[ $1 == quit ]] || read -r _ <&8
+}
+
+# is_in_state PID LETTER: every thread of the process is.
+is_in_state() {
+    local stat fields
+    for stat in "/proc/$1/task/"*/stat; do
+        read -r fields <"$stat"
+        [[ ${fields##*) } == "$2"* ]] || return
+    done
+}
+
+is_gone() {
+    [[ ! -e /proc/$1 ]] || is_in_state "$1" Z 2>/dev/null
+}
+
+# listed FIELD [FILE]: what ktrace --list says of the trace that writes the file. Other traces may be running.
+listed() {
+    ktrace --list --json | jq -r --arg file "$PWD/${2:-ktrace.out}" "select(.file == \$file).$1"
+}
+
+# Moves to a folder that anyone can reach, with copies of the commands, and sets WORKLOAD to the copy.
+enter_shared_folder() {
+    SHARED=$(mktemp -d /tmp/ktrace-test.XXXXXX)
+    chmod 777 "$SHARED"
+    cp "$BUILD/ktrace" "$BUILD/kdump" "$WORKLOAD" "$SHARED"
+    cd "$SHARED" || return
+    PATH=$SHARED:$PATH WORKLOAD=$SHARED/workload
+}
+
+leave_shared_folder() {
+    ((${#STARTED[@]} == 0)) || kill -KILL "${STARTED[@]}" 2>/dev/null || true
+    rm -rf "${SHARED:-/nonexistent}"
+}

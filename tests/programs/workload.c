@@ -1,0 +1,165 @@
+/*
+ * Programs for ktrace to start, attach to and count.
+ *     workload serve          runs commands from standard input, one a line, and answers each with a line
+ *     workload COMMAND        runs one
+ */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "cases.h"
+
+static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+static pthread_barrier_t together;
+
+static void calls(const char *count)
+{
+    for (long left = strtol(count, NULL, 10); left > 0; left--)
+        syscall(SYS_getpgid, 0);
+}
+
+static void writes(const char *count)
+{
+    static char block[4096];
+    int fd = open("/dev/null", O_WRONLY);
+
+    memset(block, 'w', sizeof(block));
+    for (long left = strtol(count, NULL, 10); left > 0; left--)
+        REQUIRE(pwrite(fd, block, sizeof(block), 0) == sizeof(block));
+}
+
+/* Data that does not compress. */
+static void noise(const char *count)
+{
+    char block[1024];
+    int fd = open("/dev/urandom", O_RDONLY);
+
+    for (long left = strtol(count, NULL, 10); left > 0; left--)
+        REQUIRE(read(fd, block, sizeof(block)) == sizeof(block));
+}
+
+static void look(const char *path)
+{
+    REQUIRE(access(path, F_OK) < 0);
+}
+
+static void child(const char *path)
+{
+    pid_t pid = fork();
+
+    if (pid == 0) {
+        look(path);
+        _exit(0);
+    }
+    REQUIRE(waitpid(pid, NULL, 0) == pid);
+}
+
+static void children(const char *count)
+{
+    for (long left = strtol(count, NULL, 10); left > 0; left--)
+        child("/child");
+}
+
+static void *meet(void *unused)
+{
+    pthread_barrier_wait(&together);
+    look("/thread");
+    return unused;
+}
+
+static void threads(const char *text)
+{
+    unsigned count = (unsigned)strtoul(text, NULL, 10);
+    pthread_t *all = calloc(count, sizeof(*all));
+    pthread_attr_t small;
+
+    REQUIRE(all && pthread_attr_init(&small) == 0 && pthread_attr_setstacksize(&small, 1 << 18) == 0);
+    pthread_barrier_init(&together, NULL, count);
+    for (unsigned i = 0; i < count; i++)
+        REQUIRE(pthread_create(&all[i], &small, meet, NULL) == 0);
+    for (unsigned i = 0; i < count; i++)
+        pthread_join(all[i], NULL);
+    free(all);
+}
+
+static void *take_both(void *first)
+{
+    pthread_mutex_lock(first);
+    pthread_barrier_wait(&together);
+    pthread_mutex_lock(first == locks ? locks + 1 : locks);
+    return NULL;
+}
+
+static void deadlock(const char *unused)
+{
+    pthread_t other;
+
+    (void)unused;
+    pthread_barrier_init(&together, NULL, 2);
+    REQUIRE(pthread_create(&other, NULL, take_both, locks + 1) == 0);
+    take_both(locks);
+}
+
+static void open_file(const char *path)
+{
+    REQUIRE(open(path, O_RDONLY) >= 0);
+}
+
+static void report_signal(int number)
+{
+    const char *line = number == SIGINT ? "INT\n" : number == SIGUSR1 ? "USR1\n" : "USR2\n";
+
+    REQUIRE(write(STDOUT_FILENO, line, strlen(line)) > 0);
+    if (number == SIGUSR2)
+        _exit(0);
+}
+
+static void signals(const char *unused)
+{
+    struct sigaction action = {.sa_handler = report_signal};
+
+    (void)unused;
+    sigfillset(&action.sa_mask);
+    REQUIRE(sigaction(SIGINT, &action, NULL) == 0 && sigaction(SIGUSR1, &action, NULL) == 0 &&
+            sigaction(SIGUSR2, &action, NULL) == 0);
+    dprintf(STDOUT_FILENO, "%d\n", getpid());
+    for (;;)
+        pause();
+}
+
+static void run(const char *name, const char *argument)
+{
+    static const struct {
+        const char *name;
+        void (*run)(const char *argument);
+    } commands[] = {{"calls", calls},    {"writes", writes},     {"noise", noise},     {"look", look},
+                    {"child", child},    {"children", children}, {"threads", threads}, {"deadlock", deadlock},
+                    {"open", open_file}, {"signals", signals}};
+    size_t i = 0;
+
+    while (i < sizeof(commands) / sizeof(commands[0]) && strcmp(commands[i].name, name) != 0)
+        i++;
+    REQUIRE(i < sizeof(commands) / sizeof(commands[0]));
+    commands[i].run(argument);
+}
+
+int main(int argc, char *argv[])
+{
+    char line[256];
+
+    REQUIRE(argc > 1);
+    if (strcmp(argv[1], "serve") != 0) {
+        run(argv[1], argc > 2 ? argv[2] : "");
+        return 0;
+    }
+    for (dprintf(STDOUT_FILENO, "%d\n", getpid()); fgets(line, sizeof(line), stdin); dprintf(STDOUT_FILENO, "done\n")) {
+        char *rest = line;
+        const char *name = strsep(&rest, " \n");
+
+        if (strcmp(name, "quit") == 0)
+            break;
+        run(name, strsep(&rest, "\n"));
+    }
+    return 0;
+}
