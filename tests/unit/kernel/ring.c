@@ -1,4 +1,6 @@
 /* The drained ring, with the producer's code run in user space. */
+#include <string.h>
+
 #include "../unit.h"
 #include "kernel/ring_set.h"
 
