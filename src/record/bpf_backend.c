@@ -80,10 +80,9 @@ static bool is_needed(struct backend *base)
     struct bpf_backend *backend = (struct bpf_backend *)base;
     const struct hook_status *status = backend->status;
 
-    if (__atomic_load_n(&status->live, __ATOMIC_ACQUIRE) > 0)
-        return true;
-    return status->cgroup_points &&
-           (backend->options->wait || cgroup_id(backend->options->cgroup) == status->cgroup_ids[0]);
+    if (status->cgroup_points)
+        return backend->options->wait || cgroup_id(backend->options->cgroup) == status->cgroup_ids[0];
+    return __atomic_load_n(&status->live, __ATOMIC_ACQUIRE) > 0;
 }
 
 static u32 points(struct backend *base)

@@ -277,7 +277,8 @@ static void finish(struct collector *collector)
     struct control_reply reply = {.answer = ANSWER_ENDED};
     struct error ignored;
 
-    if (recording->writer && recording->backend->operations->is_needed(recording->backend))
+    if (recording->writer &&
+        (recording->options->cgroup || recording->backend->operations->is_needed(recording->backend)))
         apply(collector, &(struct order){.remove = POINTS_ALL}, &ignored);
     recording_close(recording);
     describe(recording, &reply);

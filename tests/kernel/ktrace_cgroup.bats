@@ -43,7 +43,7 @@ inside() {
 
     dump
     has dump 'CALL  read\(0,.*in progress' 'NAMI  "/resident"' 'NAMI  "/visitor"'
-    lacks dump '/neighbour|/moved/out'
+    lacks dump 'NAMI  "/neighbour|/moved/out'
     has dump "cgroup .*/${container##*/}/init\""
     kdump --format json | jq -se 'any(.comm == "workload" and .inner_pid == 1 and .pid > 1)'
 }

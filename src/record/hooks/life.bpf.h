@@ -141,7 +141,8 @@ int on_task_exit(u64 *context)
     /* Two threads that end together can both find none left. */
     struct signal_struct *group = task->signal;
     struct thread *first = thread_of(task->group_leader);
-    bool last = (group->live.counter == 0 || only_workers_remain()) && (!first || !__sync_lock_test_and_set(&first->process_ended, 1));
+    bool last = (group->live.counter == 0 || only_workers_remain()) &&
+                (!first || !__sync_lock_test_and_set(&first->process_ended, 1));
     if (thread_open_named(&writer, thread, thread_now(thread))) {
         struct record_exit *record = emit_start(&writer, thread, RECORD_EXIT, sizeof(*record), last ? EXIT_PROCESS : 0);
 

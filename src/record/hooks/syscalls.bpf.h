@@ -159,7 +159,7 @@ int on_exit(u64 *context)
     struct ring_writer writer;
     u32 flags = 0;
 
-    if (!thread || thread->phase == PHASE_WAITING)
+    if (!thread || thread->phase == PHASE_WAITING || (settings.by_cgroup && !thread_check(thread, task)))
         return 0;
     if (thread->phase == PHASE_HIDDEN) {
         thread->phase = PHASE_NONE;
@@ -182,6 +182,8 @@ int on_exit(u64 *context)
         thread->header.time = now;
         if (LIKELY(flags != RECORD_REBUILT) || !call_was_trapped(task, registers, (s64)context[1]))
             call_exit(&writer, thread);
+        else
+            capture_each(thread, thread->packed_pending ? 0 : thread->pending, AT_ENTRY);
         ring_end(&writer);
     }
     thread->phase = PHASE_NONE;
