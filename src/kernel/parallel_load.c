@@ -5,18 +5,37 @@
 #include "kernel/parallel_load.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "base/memory.h"
+#include "kernel/btf_subset.h"
 
-#define TYPED_SECTION "tp_btf/"
+/* libbpf takes every stand-in for a raw tracepoint's, and so has no need to read the kernel's BTF again. */
+static const struct section {
+    const char *prefix;
+    enum bpf_prog_type type;
+    enum bpf_attach_type attach_type;
+    u32 flags;
+    const char *target_prefix; /* of the name in the kernel's BTF */
+    u32 target_kind;
+} sections[] = {
+    {"tp_btf/", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, 0, "btf_trace_", BTF_KIND_TYPEDEF},
+    {"iter/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, 0, "bpf_iter_", BTF_KIND_FUNC},
+    {"iter.s/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, BPF_F_SLEEPABLE, "bpf_iter_", BTF_KIND_FUNC},
+    {"raw_tp", BPF_PROG_TYPE_RAW_TRACEPOINT},
+    {"perf_event", BPF_PROG_TYPE_PERF_EVENT},
+};
 
 struct job {
     struct job *next;
@@ -28,6 +47,7 @@ struct job {
     u32 value_size;
 
     struct bpf_program *program;
+    const struct section *section;
     struct bpf_insn *instructions;
     size_t count;
     struct bpf_prog_load_opts options;
@@ -37,8 +57,21 @@ struct job {
 static struct job *map_job, *program_jobs;
 static int first_error;
 static bool prepared;
+static struct btf *kernel_types;
+static int subset_fd = -1;
 static cpu_set_t allowed;
 static int last_cpu;
+
+static u32 find_target(const struct job *job)
+{
+    const struct section *section = job->section;
+    char *name = memory_format("%s%s", section->target_prefix,
+                               bpf_program__section_name(job->program) + strlen(section->prefix));
+    int id = btf__find_by_name_kind(kernel_types, name, section->target_kind);
+
+    free(name);
+    return MAXIMUM(id, 0);
+}
 
 static void *make(void *context)
 {
@@ -50,9 +83,11 @@ static void *make(void *context)
 
         job->fd = bpf_map_create(bpf_map__type(map), bpf_map__name(map), bpf_map__key_size(map), job->value_size,
                                  bpf_map__max_entries(map), &options);
+    } else if (job->section->target_prefix && !(job->options.attach_btf_id = find_target(job))) {
+        job->fd = -ENOENT;
     } else {
-        job->fd = bpf_prog_load(bpf_program__type(job->program), bpf_program__name(job->program), "Dual BSD/GPL",
-                                job->instructions, job->count, &job->options);
+        job->fd = bpf_prog_load(job->section->type, bpf_program__name(job->program), "Dual BSD/GPL", job->instructions,
+                                job->count, &job->options);
     }
     return NULL;
 }
@@ -107,7 +142,6 @@ static int divert(struct bpf_program *program, struct bpf_prog_load_opts *option
 {
     struct bpf_insn stand_in[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};
 
-    (void)cookie;
     finish(map_job);
     map_job = NULL;
     if (first_error)
@@ -116,14 +150,14 @@ static int divert(struct bpf_program *program, struct bpf_prog_load_opts *option
     struct job *job = memory_new(sizeof(*job));
     job->next = program_jobs;
     job->program = program;
+    job->section = &sections[cookie];
     job->count = bpf_program__insn_cnt(program);
     job->instructions = copy_of(bpf_program__insns(program), job->count, sizeof(*job->instructions));
     job->options = (struct bpf_prog_load_opts){
         .sz = sizeof(job->options),
-        .expected_attach_type = options->expected_attach_type,
+        .expected_attach_type = job->section->attach_type,
         .prog_btf_fd = options->prog_btf_fd,
-        .prog_flags = options->prog_flags,
-        .attach_btf_id = options->attach_btf_id,
+        .prog_flags = job->section->flags,
         .func_info = copy_of(options->func_info, options->func_info_cnt, options->func_info_rec_size),
         .func_info_cnt = options->func_info_cnt,
         .func_info_rec_size = options->func_info_rec_size,
@@ -135,32 +169,36 @@ static int divert(struct bpf_program *program, struct bpf_prog_load_opts *option
     return bpf_program__set_insns(program, stand_in, COUNT_OF(stand_in));
 }
 
-void parallel_load_prepare(void)
+const char *parallel_load_prepare(void)
 {
-    LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_prepare_load_fn = divert);
+    static char path[64];
 
     /* The verifier's log comes only from libbpf's own loading. */
-    if (prepared || getenv("KTRACE_LIBBPF_LOG"))
-        return;
-    prepared = libbpf_register_prog_handler(TYPED_SECTION, BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, &handler) >= 0;
-    if (prepared)
-        libbpf_register_prog_handler("raw_tp", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handler);
+    if (getenv("KTRACE_LIBBPF_LOG"))
+        return NULL;
+    subset_fd = memfd_create("btf", MFD_CLOEXEC);
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", subset_fd);
+    prepared = access(path, R_OK) == 0;
+    for (size_t i = 0; prepared && i < COUNT_OF(sections); i++) {
+        LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = (long)i, .prog_prepare_load_fn = divert);
+
+        libbpf_register_prog_handler(sections[i].prefix, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handler);
+    }
+    if (!prepared)
+        io_close(&subset_fd);
+    return prepared ? path : NULL;
 }
 
-/* What libbpf's own handler would have done. */
-static int find_tracepoints(struct bpf_object *object)
+static int write_subset(const struct bpf_object *object)
 {
-    struct bpf_program *program;
+    struct btf *subset =
+        (kernel_types = btf__load_vmlinux_btf()) ? btf_subset(kernel_types, bpf_object__btf(object)) : NULL;
+    u32 size = 0;
+    const void *bytes = subset ? btf__raw_data(subset, &size) : NULL;
+    int result = bytes ? io_write_all(subset_fd, bytes, size) : -1;
 
-    bpf_object__for_each_program(program, object)
-    {
-        const char *section = bpf_program__section_name(program);
-
-        if (bpf_program__autoload(program) && strncmp(section, TYPED_SECTION, strlen(TYPED_SECTION)) == 0 &&
-            bpf_program__set_attach_target(program, 0, section + strlen(TYPED_SECTION)) < 0)
-            return -1;
-    }
-    return 0;
+    btf__free(subset);
+    return result;
 }
 
 int parallel_load(struct bpf_object *object, struct bpf_map *large, int (*load)(void *context), void *context)
@@ -175,11 +213,13 @@ int parallel_load(struct bpf_object *object, struct bpf_map *large, int (*load)(
     bpf_map__set_value_size(large, sizeof(u64));
     start(map_job);
 
-    int number = find_tracepoints(object) < 0 || load(context) < 0 ? errno : 0;
+    int number = write_subset(object) < 0 || load(context) < 0 ? errno : 0;
     finish(map_job);
     map_job = NULL;
     for (struct job *job; (job = program_jobs); finish(job))
         program_jobs = job->next;
+    btf__free(kernel_types);
+    io_close(&subset_fd);
     errno = number ? number : first_error;
     return errno ? -1 : 0;
 }

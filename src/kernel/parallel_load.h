@@ -8,8 +8,11 @@
 struct bpf_map;
 struct bpf_object;
 
-/* Call before the object is opened. Every tp_btf and raw_tp object that the process opens later must be loaded here. */
-void parallel_load_prepare(void);
+/*
+ * Call before the object is opened, and open it with the result as its btf_custom_path. A process can load one object
+ * this way, and no other after it.
+ */
+const char *parallel_load_prepare(void);
 
 /* Calls `load`, which loads `object`. `large` is an array without BTF. Returns 0, or -1 with errno set. */
 int parallel_load(struct bpf_object *object, struct bpf_map *large, int (*load)(void *context), void *context);

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-#define DEFAULT_SIZE (16 * MIB)
+#define DEFAULT_SIZE (8 * MIB)
 #define DEFAULT_TOTAL (256 * MIB)
 #define WAKE_BYTES (512 * KIB)
 #define RELEASE_BYTES (32 * KIB)
@@ -18,6 +18,7 @@
 struct cursor {
     u64 time; /* of what comes next */
     u64 position, head, released;
+    u64 began; /* the position before the last drain */
     const char *bytes;
     u64 mask;
     struct ring_lane *lane;
@@ -265,6 +266,7 @@ u64 ring_set_drain(struct ring_set *set, u64 horizon, ring_consumer *consume, vo
     if (set->doorbell)
         ring_buffer__consume(set->doorbell);
     for (struct cursor *cursor = set->cursors; cursor < set->cursors + set->count; cursor++) {
+        cursor->began = cursor->position;
         cursor->lost = __atomic_load_n(&cursor->lane->lost, __ATOMIC_ACQUIRE);
         cursor->head = __atomic_load_n(&cursor->lane->head, __ATOMIC_ACQUIRE);
         if (look_ahead(cursor))
@@ -294,6 +296,13 @@ unsigned ring_set_fullness(const struct ring_set *set)
         fullest = used ? MAXIMUM(fullest, 100 * used / (cursor->mask + 1)) : fullest;
     }
     return (unsigned)fullest;
+}
+
+void ring_set_exclude_busy(const struct ring_set *set, cpu_set_t *cpus)
+{
+    for (const struct cursor *cursor = set->cursors; cursor < set->cursors + set->count; cursor += RING_LANES)
+        if (cursor->position - cursor->began > wake_distance(cursor) / 4)
+            CPU_CLR(cursor->cpu, cpus);
 }
 
 bool ring_set_is_busy(const struct ring_set *set)

@@ -1,13 +1,15 @@
 /* The consumer's side of ring.h: every CPU's lanes, read as one stream in order of time. */
 #pragma once
 
+#include <sched.h>
+
 #include "base/error.h"
 #include "kernel/ring.h"
 
 struct bpf_map;
 struct ring_set;
 
-/* The size of each CPU's main lane when the user names none: 16m, or less where the total would pass 256m. */
+/* The size of each CPU's main lane when the user names none: 8m, or less where the total would pass 256m. */
 u64 ring_set_default_size(void);
 
 /* Sizes the map before its object loads. `size` is rounded up to a power of two. */
@@ -32,6 +34,9 @@ u64 ring_set_drain(struct ring_set *set, u64 horizon, ring_consumer *consume, vo
 
 /* How full the fullest lane is, in percent. */
 unsigned ring_set_fullness(const struct ring_set *set);
+
+/* Takes out of `cpus` those that the last drain found busy with recording. */
+void ring_set_exclude_busy(const struct ring_set *set, cpu_set_t *cpus);
 
 /* Whether some program holds a lane now. */
 bool ring_set_is_busy(const struct ring_set *set);

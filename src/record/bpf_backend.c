@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -181,19 +179,15 @@ static int load_skeleton(void *object)
     return recorder_bpf__load(object);
 }
 
-static int load(struct bpf_backend *backend, u64 size, bool with_rings, struct error *error)
+static int load(struct bpf_backend *backend, u64 size, struct error *error)
 {
     const struct record_options *options = backend->options;
-    struct recorder_bpf *object = backend->object = recorder_bpf__open();
+    LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = parallel_load_prepare());
+    struct recorder_bpf *object = backend->object = recorder_bpf__open_opts(&opening);
     struct ring_geometry geometry;
 
     if (!object)
         return load_explain(error, errno, "open the recorder");
-    struct bpf_program *uring[] = {object->progs.on_uring_submit, object->progs.on_uring_refuse,
-                                   object->progs.on_uring_create, object->progs.on_uring_fields,
-                                   object->progs.on_uring_entry};
-    for (size_t i = 0; i < COUNT_OF(uring); i++)
-        bpf_program__set_autoload(uring[i], with_rings);
     bpf_program__set_autoload(object->progs.start_threads, options->attaching);
     bpf_program__set_autoload(object->progs.on_mkdir, options->wait);
     bpf_map__set_max_entries(object->maps.totals, options->counting ? PLAN_UNKNOWN + 1 : 1);
@@ -206,12 +200,6 @@ static int load(struct bpf_backend *backend, u64 size, bool with_rings, struct e
     return 0;
 }
 
-/* The call has no parameters, so it fails in any case. Under seccomp it is not tried: its answer would mean nothing. */
-static bool has_io_uring(void)
-{
-    return prctl(PR_GET_SECCOMP) > 0 || syscall(SYS_io_uring_setup, 0, NULL) >= 0 || errno != ENOSYS;
-}
-
 static int prepare(struct bpf_backend *backend, struct error *error)
 {
     const struct record_options *options = backend->options;
@@ -219,9 +207,7 @@ static int prepare(struct bpf_backend *backend, struct error *error)
 
     if (load_prepare(error) < 0)
         return -1;
-    parallel_load_prepare();
-    /* Without io_uring, its types send libbpf to the modules' BTF, which only CAP_SYS_ADMIN may read. */
-    if (load(backend, size, has_io_uring(), error) < 0)
+    if (load(backend, size, error) < 0)
         return -1;
     struct recorder_bpf *object = backend->object;
     backend->status = &object->bss->status;

@@ -42,8 +42,6 @@ static bool attach_rings(struct bpf_backend *backend)
 {
     struct recorder_bpf *object = backend->object;
 
-    if (!bpf_program__autoload(object->progs.on_uring_create))
-        return true;
     /* A kernel without io_uring has nothing to record. */
     if (!attach(backend, object->progs.on_uring_create, "io_uring_create"))
         return errno == ENOENT;

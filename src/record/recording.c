@@ -10,6 +10,7 @@
 
 #define CHUNK_SIZE (192 * KIB)
 #define CHECKPOINT_DISTANCE (16 * MIB)
+#define BUSY_RECORDS 256
 
 static void name_impossible_points(struct buffer *text, const struct recording *recording)
 {
@@ -85,6 +86,7 @@ int recording_begin(struct recording *recording, struct error *error)
                              MINIMUM(CHECKPOINT_DISTANCE, limit / 8));
     recording->points = options->points & recording->backend->possible_points;
     recording->follow = options->follow || options->cgroup;
+    sched_getaffinity(0, sizeof(recording->allowed), &recording->allowed);
     write_info(recording);
     return 0;
 }
@@ -149,10 +151,27 @@ static void consume(void *context, const struct record *record)
     trace_writer_add(recording->writer, record);
 }
 
+/* The scheduler likes to wake the collector where the doorbell rang, at the cost of the very program that is traced. */
+static void stand_aside(struct recording *recording)
+{
+    cpu_set_t quiet = recording->allowed;
+
+    ring_set_exclude_busy(recording->backend->rings, &quiet);
+    const cpu_set_t *best = CPU_COUNT(&quiet) > 0 ? &quiet : &recording->allowed;
+    if (CPU_COUNT(best) == 0 || CPU_EQUAL(best, &recording->chosen))
+        return;
+    recording->chosen = *best;
+    sched_setaffinity(0, sizeof(*best), best);
+    sink_move(recording->sink, best);
+}
+
 void recording_drain(struct recording *recording, u64 hold_back)
 {
-    if (recording->writer)
-        ring_set_drain(recording->backend->rings, clock_boot() - hold_back, consume, recording);
+    if (!recording->writer)
+        return;
+    if (ring_set_drain(recording->backend->rings, clock_boot() - hold_back, consume, recording) > BUSY_RECORDS &&
+        recording->backend->in_kernel)
+        stand_aside(recording);
     recording->shed = ring_set_shed(recording->backend->rings);
 }
 

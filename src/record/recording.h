@@ -16,6 +16,7 @@ struct recording {
     u64 lost, shed, size;
     u32 points; /* all that any thread has had */
     bool follow;
+    cpu_set_t allowed, chosen; /* the CPUs that the collector may use, and does */
     void (*notify)(void *context, const char *text);
     void *context;
 };

@@ -218,6 +218,11 @@ void sink_wait(struct sink *sink)
     pthread_mutex_unlock(&sink->lock);
 }
 
+void sink_move(struct sink *sink, const cpu_set_t *cpus)
+{
+    pthread_setaffinity_np(sink->thread, sizeof(*cpus), cpus);
+}
+
 const char *sink_stop_reason(struct sink *sink)
 {
     return __atomic_load_n(&sink->stopped, __ATOMIC_ACQUIRE) ? sink->reason.text : NULL;

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sched.h>
+
 #include "record/options.h"
 #include "record/trace_file.h"
 #include "trace/chunk.h"
@@ -17,6 +19,9 @@ void sink_take(void *context, struct chunk *chunk);
 
 /* Waits until all that it was given is in the file. */
 void sink_wait(struct sink *sink);
+
+/* Keeps its thread to these CPUs. */
+void sink_move(struct sink *sink, const cpu_set_t *cpus);
 
 /* Why it has stopped writing, or NULL. */
 const char *sink_stop_reason(struct sink *sink);

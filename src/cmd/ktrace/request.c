@@ -35,7 +35,7 @@ static const char help[] =
     "  --failed             only calls that fail\n"
     "  --slower-than TIME   only calls that take this long\n"
     "  --io-bytes SIZE      data kept of each transfer (4k)\n"
-    "  --buffer-size SIZE   each CPU's ring (16m)\n"
+    "  --buffer-size SIZE   each CPU's ring (8m)\n"
     "  --duration TIME      stop after this long\n"
     "  --max-size SIZE      stop when the file is this large\n"
     "  --keep-size SIZE     keep only the newest part of the file\n"

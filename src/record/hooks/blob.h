@@ -153,8 +153,15 @@ SUBPROGRAM int words_read(struct thread *thread, u64 address, u64 count)
         thread->faulted = true;
         return false;
     }
-    for (int i = 7; narrow && i >= 0; i--)
-        thread->words[i] = (u32)(thread->words[i / 2] >> i % 2 * 32);
+    if (narrow) {
+        u64 *words = thread->words, pairs[] = {words[0], words[1], words[2], words[3]};
+
+        /* Not a loop: one that indexes makes the verifier of newer kernels go over the whole program twice. */
+        words[0] = (u32)pairs[0], words[1] = pairs[0] >> 32;
+        words[2] = (u32)pairs[1], words[3] = pairs[1] >> 32;
+        words[4] = (u32)pairs[2], words[5] = pairs[2] >> 32;
+        words[6] = (u32)pairs[3], words[7] = pairs[3] >> 32;
+    }
     return true;
 }
 

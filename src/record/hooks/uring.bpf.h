@@ -61,6 +61,8 @@ SUBPROGRAM int uring_emit(const struct submitter *who, u32 code, u32 flags, s32 
 /* `has_fd` is false for a request that the kernel refused, perhaps before it looked at the descriptor. */
 static INLINE int uring_submit(u64 address, bool has_fd)
 {
+    if (!bpf_core_type_exists(struct io_kiocb))
+        return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     /* The kernel's own polling thread submits for its process. */
     struct thread *thread = thread_of(task->flags & PF_IO_WORKER ? task->group_leader : task);
