@@ -5,8 +5,12 @@ WORKLOAD=$PROGRAMS/workload
 STARTED=()
 
 # A test ends what it started, and with that the collectors end.
+end_started() {
+    ((${#STARTED[@]} == 0)) || { kill -KILL "${STARTED[@]}"; wait "${STARTED[@]}"; } 2>/dev/null || true
+}
+
 teardown() {
-    ((${#STARTED[@]} == 0)) || kill -KILL "${STARTED[@]}" 2>/dev/null || true
+    end_started
 }
 
 # split_cases TRACE FOLDER: writes the lines of each case of tests/programs/cases.h to FOLDER/NAME, from the kind on.
@@ -85,6 +89,6 @@ enter_shared_folder() {
 }
 
 leave_shared_folder() {
-    ((${#STARTED[@]} == 0)) || kill -KILL "${STARTED[@]}" 2>/dev/null || true
+    end_started
     rm -rf "${SHARED:-/nonexistent}"
 }

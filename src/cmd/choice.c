@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "cmd/message.h"
+#include "decode/tracker.h"
 #include "kernel/cgroup.h"
 
 static void show_notice(const char *text)
@@ -66,11 +67,19 @@ static int parse_duration(u64 *duration, const char *text, struct error *error)
     return *duration ? 0 : error_set(error, "a duration must be more than 0");
 }
 
-void choice_describe_filter(struct choice *choice, const char *flag, const char *value)
+static void describe_filter(struct choice *choice, const char *flag, const char *value)
 {
-    buffer_format(&choice->filter, "%s%s%s%s", choice->filter.length ? " " : "", flag, value ? " " : "",
-                  value ? value : "");
-    choice->session.options.filter = buffer_string(&choice->filter);
+    struct buffer *words = &choice->filter_words;
+
+    buffer_format(words, "%s%s%s%s", words->length ? " " : "", flag, value ? " " : "", value ? value : "");
+    choice->session.options.filter = buffer_string(words);
+}
+
+void choice_follow_descriptors(struct choice *choice)
+{
+    tracker_add_needed_calls(&choice->needed);
+    choice->session.options.always = &choice->needed;
+    choice->session.options.points |= POINT_CALLS | POINT_PATHS | POINT_STRUCTURES;
 }
 
 int choice_option(struct choice *choice, int option, const char *value, struct error *error)
@@ -101,16 +110,26 @@ int choice_option(struct choice *choice, int option, const char *value, struct e
         options->wait = true;
         return 0;
     case OPTION_CALLS:
-        options->calls = &choice->calls;
-        choice_describe_filter(choice, "--calls", value);
-        return call_set_parse(&choice->calls, value, error);
+        options->calls = &choice->filter.calls;
+        describe_filter(choice, "--calls", value);
+        return filter_set_calls(&choice->filter, value, error);
     case OPTION_FAILED:
         options->failed_only = true;
-        choice_describe_filter(choice, "--failed", NULL);
-        return 0;
+        describe_filter(choice, "--failed", NULL);
+        return filter_set_statuses(&choice->filter, "failed", error);
     case OPTION_SLOWER_THAN:
-        choice_describe_filter(choice, "--slower-than", value);
-        return parse_duration(&options->slower_than, value, error);
+        describe_filter(choice, "--slower-than", value);
+        if (parse_duration(&options->slower_than, value, error) < 0)
+            return -1;
+        choice->filter.slower_than = options->slower_than;
+        return 0;
+    case OPTION_PATH:
+        describe_filter(choice, "--path", value);
+        filter_add_path(&choice->filter, value);
+        return 0;
+    case OPTION_STACKS:
+        options->stacks = true;
+        return 0;
     case OPTION_USER:
         choice->user_name = value;
         return 0;

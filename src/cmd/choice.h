@@ -3,6 +3,7 @@
 
 #include <getopt.h>
 
+#include "decode/filter.h"
 #include "record/session.h"
 
 enum {
@@ -17,6 +18,8 @@ enum {
     OPTION_CALLS,
     OPTION_FAILED,
     OPTION_SLOWER_THAN,
+    OPTION_PATH,
+    OPTION_STACKS,
     OPTION_USER,
     OPTION_HELP,
     OPTION_VERSION,
@@ -37,6 +40,8 @@ enum {
     {"calls", required_argument, NULL, OPTION_CALLS},             \
     {"failed", no_argument, NULL, OPTION_FAILED},                 \
     {"slower-than", required_argument, NULL, OPTION_SLOWER_THAN}, \
+    {"path", required_argument, NULL, OPTION_PATH},               \
+    {"stacks", no_argument, NULL, OPTION_STACKS},                 \
     {"user", required_argument, NULL, OPTION_USER},               \
     {"help", no_argument, NULL, OPTION_HELP},                     \
     {"version", no_argument, NULL, OPTION_VERSION}
@@ -56,8 +61,9 @@ struct choice {
     const char *cgroup_word;
     const char *user_name;
     struct identity user;
-    struct call_set calls;
-    struct buffer filter;
+    struct filter filter;
+    struct buffer filter_words;
+    struct call_set needed; /* for descriptors to be followed */
     struct targets targets;
 };
 
@@ -67,8 +73,8 @@ void choice_init(struct choice *choice, const char *command);
 /* Takes one of the shared flags, -p or -g. Returns 1 if it is none of them, and -1 if its value is bad. */
 int choice_option(struct choice *choice, int option, const char *value, struct error *error);
 
-/* Adds to the filter's description in the trace. */
-void choice_describe_filter(struct choice *choice, const char *flag, const char *value);
+/* Has the hooks keep what it takes to follow descriptors, whatever the filters. */
+void choice_follow_descriptors(struct choice *choice);
 
 /* Whether a running process or cgroup was named. */
 bool choice_is_attaching(const struct choice *choice);

@@ -16,7 +16,7 @@
 static int launch(struct backend *base, int pidfd, const struct order *order, struct error *error)
 {
     struct bpf_backend *backend = (struct bpf_backend *)base;
-    struct thread thread = {.traced = 1, .points = order->add, .follow = order->follow, .phase = PHASE_WAITING};
+    struct traced thread = {.traced = 1, .points = order->add, .follow = order->follow, .phase = PHASE_WAITING};
 
     if (bpf_hooks_attach(backend, order->add, error) < 0)
         return -1;
@@ -203,7 +203,7 @@ static int load(struct bpf_backend *backend, u64 size, struct error *error)
 static int prepare(struct bpf_backend *backend, struct error *error)
 {
     const struct record_options *options = backend->options;
-    u64 size = options->buffer_size ? options->buffer_size : ring_set_default_size();
+    u64 size = options->buffer_size ? options->buffer_size : ring_set_default_size() * (options->stacks ? 8 : 1);
 
     if (load_prepare(error) < 0)
         return -1;
@@ -212,6 +212,7 @@ static int prepare(struct bpf_backend *backend, struct error *error)
     struct recorder_bpf *object = backend->object;
     backend->status = &object->bss->status;
     backend->status->collector = getpid();
+    backend->status->viewer = options->live ? getppid() : 0;
     backend->base.rings = ring_set_open(object->maps.rings, object->maps.doorbell, size, error);
     if (!backend->base.rings || plans_build(object->bss->plans, abi_native(), options, error) < 0)
         return -1;

@@ -18,7 +18,7 @@ int bpf_orders_note(struct backend *base, int pidfd, const struct order *order, 
     struct bpf_backend *backend = (struct bpf_backend *)base;
     struct recorder_bpf *object = backend->object;
     struct order next = *order;
-    struct thread first;
+    struct traced first;
 
     *before = (struct order){0};
     if (bpf_map_lookup_elem(bpf_map__fd(object->maps.threads), &pidfd, &first) == 0)
@@ -74,7 +74,7 @@ static void forget_submitters(struct bpf_backend *backend)
     int map = bpf_map__fd(backend->object->maps.submitters), threads = bpf_map__fd(backend->object->maps.threads);
     u64 key, *previous = NULL;
     struct submitter who;
-    struct thread first;
+    struct traced first;
 
     for (; bpf_map_get_next_key(map, previous, &key) == 0; previous = &key) {
         if (bpf_map_lookup_elem(map, &key, &who) < 0 || !who.pid)

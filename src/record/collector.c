@@ -134,7 +134,8 @@ static int apply(struct collector *collector, const struct order *everyone, stru
     return result;
 }
 
-/* Only the thread that drains is hurried. It needs little time, but at once; the thread that compresses can wait. */
+/* Only the thread that drains is hurried. It needs little time, unless it unwinds, but at once; the thread that
+ * compresses can wait. */
 static int keep(struct collector *collector, struct error *error)
 {
     struct recording *recording = &collector->recording;
@@ -144,7 +145,7 @@ static int keep(struct collector *collector, struct error *error)
     setpriority(PRIO_PROCESS, 0, -10);
     if (trace_file_install(recording->file, error) < 0 || recording_begin(recording, error) < 0)
         return -1;
-    if (recording->backend->in_kernel)
+    if (recording->backend->in_kernel && !recording->stacks)
         sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){.sched_priority = 1});
     collector->kept = true;
     collector->deadline = recording->options->duration ? clock_boot() + recording->options->duration : ~0ULL;
@@ -158,6 +159,8 @@ static int carry_out(struct collector *collector, const struct control_request *
     struct recording *recording = &collector->recording;
     struct backend *backend = recording->backend;
 
+    if (recording->options->stacks && !recording->stacks && request->operation != CONTROL_STATUS)
+        recording->stacks = stacks_new((pid_t)request->pid);
     if (recording->writer)
         recording_widen(recording, &request->order);
     switch (request->operation) {
@@ -322,7 +325,7 @@ static _Noreturn void live(const struct record_options *options, struct trace_fi
     for (size_t i = 0; i < WATCH_COUNT; i++)
         collector.watched[i] = (struct pollfd){.fd = -1, .events = POLLIN};
     collector.watched[WATCH_STARTER].fd = starter;
-    collector.watched[WATCH_SIGNALS].fd = detach((int[]){starter, file->fd, file->folder}, 3);
+    collector.watched[WATCH_SIGNALS].fd = detach((int[]){starter, file->fd, file->folder, file->watcher}, 4);
     collector.watched[WATCH_LISTENER].fd = control_listen(&error);
     if (collector.watched[WATCH_LISTENER].fd < 0 || recording_open(&collector.recording, &error) < 0) {
         trace_file_close(file, true);

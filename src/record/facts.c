@@ -141,27 +141,34 @@ static void forget(struct map *map, struct fact_list *list)
     map_remove(map, list);
 }
 
-static void write_list(struct map *map, u32 id, struct trace_writer *writer, const struct record *task)
+static void write_list(struct map *map, u32 id, const struct record *task, ring_consumer *consume, void *context)
 {
     struct fact_list *list = map_find_number(map, id);
-    struct record header = *task;
+    struct record_text text = {*task, .start = sizeof(text)};
+    struct buffer whole = {0};
 
     if (!list)
         return;
-    header.kind = RECORD_FACT;
-    header.flags = RECORD_UNSEQUENCED | list->flags;
+    text.record.kind = RECORD_FACT;
+    text.record.flags = RECORD_UNSEQUENCED | list->flags;
     for (const struct fact_entry *entry = list->entries; entry < list->entries + list->count; entry++) {
-        header.code = entry->code;
+        text.record.code = entry->code;
+        text.record.size = (u16)(sizeof(text) + entry->text.length);
+        text.number = entry->number;
+        whole.length = 0;
+        buffer_add(&whole, &text, sizeof(text));
+        buffer_add(&whole, entry->text.data, entry->text.length);
         if (entry->code)
-            trace_writer_add_text(writer, &header, entry->number, entry->text.data, entry->text.length);
+            consume(context, (const struct record *)whole.data);
     }
+    buffer_free(&whole);
     forget(map, list);
 }
 
-void facts_write(struct facts *facts, struct trace_writer *writer, const struct record *task)
+void facts_write(struct facts *facts, const struct record *task, ring_consumer *consume, void *context)
 {
-    write_list(&facts->processes, task->pid, writer, task);
-    write_list(&facts->threads, task->tid, writer, task);
+    write_list(&facts->processes, task->pid, task, consume, context);
+    write_list(&facts->threads, task->tid, task, consume, context);
 }
 
 void facts_free(struct facts *facts)

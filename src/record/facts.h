@@ -7,7 +7,6 @@
 
 #include "base/map.h"
 #include "kernel/ring_set.h"
-#include "trace/writer.h"
 
 struct facts {
     struct map processes, threads; /* from an id to its facts */
@@ -22,6 +21,6 @@ void facts_gather_launched(struct facts *facts, u32 pid, int pidfd);
 /* Drops each link that has changed since it was read, and those left unchecked when the rings begin to fill. */
 void facts_check(struct facts *facts, const struct ring_set *rings);
 
-/* Writes and forgets the facts that wait for this record. */
-void facts_write(struct facts *facts, struct trace_writer *writer, const struct record *task);
+/* Hands over and forgets the facts that wait for this record. */
+void facts_write(struct facts *facts, const struct record *task, ring_consumer *consume, void *context);
 void facts_free(struct facts *facts);

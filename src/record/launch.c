@@ -15,6 +15,9 @@
 #include "record/proc.h"
 #include "record/witness.h"
 
+#define LOOK_MS 50
+#define INTERRUPT_GRACE (500 * MILLISECOND)
+
 /* What the child sends if it cannot become the command. */
 struct failure {
     int number;
@@ -107,7 +110,28 @@ static void take_default_action(int number)
     sigprocmask(SIG_BLOCK, &one, NULL);
 }
 
-static void pass_on_signal(const struct launch *launch)
+void launch_close_others(struct launch *launch, int first, int second, int third)
+{
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    io_close_others((int[]){launch->signals, launch->witness_socket, launch->pidfd, first, second, third}, 6);
+    io_fill_standard();
+}
+
+/* Returns how long to wait for the next event. The grace lets the trace show a command that SIGINT ends. */
+static int heed_interrupt(struct launch *launch, struct control *collector)
+{
+    struct control_request stop = {.operation = CONTROL_APPLY, .order.remove = POINTS_ALL};
+    struct error ignored;
+
+    if (!launch->detach_on_interrupt || !launch->interrupted_at || collector->ended)
+        return launch->signals < 0 ? LOOK_MS : -1;
+    if (io_clock(CLOCK_MONOTONIC) - launch->interrupted_at > INTERRUPT_GRACE)
+        control_ask(collector, stop, -1, &ignored);
+    return LOOK_MS;
+}
+
+static void pass_on_signal(struct launch *launch)
 {
     struct signalfd_siginfo info;
 
@@ -116,6 +140,8 @@ static void pass_on_signal(const struct launch *launch)
     bool to_group = witness_saw(launch->witness_socket, (int)info.ssi_signo);
     pid_t sender = info.ssi_code <= 0 ? (pid_t)info.ssi_pid : 0;
 
+    if (info.ssi_signo == SIGINT)
+        launch->interrupted_at = io_clock(CLOCK_MONOTONIC);
     /* Our own SIGPIPE is not the command's, and what it sends to its parent is not meant for itself. */
     if (sender && (sender == getpid() || sender == launch->witness || sender == launch->pid))
         return;
@@ -129,6 +155,7 @@ int launch_wait(struct launch *launch, struct control *collector)
     int status = 0;
 
     for (pid_t changed; (changed = waitpid(launch->pid, &status, WNOHANG | WUNTRACED)) == 0 || WIFSTOPPED(status);) {
+        int patience = heed_interrupt(launch, collector);
         struct pollfd watched[] = {{launch->signals, POLLIN}, {collector->ended ? -1 : collector->fd, POLLIN}};
 
         if (changed < 0)
@@ -136,7 +163,7 @@ int launch_wait(struct launch *launch, struct control *collector)
         if (changed > 0) {
             witness_wake_me(launch->witness_socket);
             take_default_action(WSTOPSIG(status));
-        } else if (poll(watched, COUNT_OF(watched), launch->signals < 0 ? 50 : -1) > 0) {
+        } else if (poll(watched, COUNT_OF(watched), patience) > 0) {
             if (watched[0].revents)
                 pass_on_signal(launch);
             if (watched[1].revents && control_hear(collector, &error) < 0)

@@ -13,6 +13,7 @@ struct launch {
     const struct identity *user; /* NULL to stay as we are */
     char *const *environment;    /* changes: NAME=value sets, NAME removes; NULL-ended, or NULL */
     bool output_to_stderr;
+    bool detach_on_interrupt; /* a command that survives SIGINT is traced no further */
 
     pid_t pid;
     int pidfd;
@@ -20,6 +21,7 @@ struct launch {
     int signals;
     pid_t witness;
     int witness_socket;
+    u64 interrupted_at;
 };
 
 /* Forks the held child. `tracer` is a process that may ptrace it, or 0. */
@@ -33,6 +35,10 @@ void launch_cancel(struct launch *launch);
  * this process alone are passed on to the command.
  */
 int launch_release(struct launch *launch, struct error *error);
+
+/* Closes every descriptor but standard error, the launch's own and these, so that a pipe ends when the command closes
+ * it. */
+void launch_close_others(struct launch *launch, int first, int second, int third);
 
 /* Waits for the command, stopping when it stops and showing the collector's notices. Returns its wait status. */
 int launch_wait(struct launch *launch, struct control *collector);

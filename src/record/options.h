@@ -20,7 +20,8 @@ struct record_options {
     bool follow;
     bool attaching; /* the targets already run */
     u64 io_bytes;
-    u64 buffer_size; /* 0 for the default, as with the next three */
+    u64 vector_bytes; /* for data in iovecs, if that is to be more */
+    u64 buffer_size;  /* 0 for the default, as with the next three */
     u64 duration;
     u64 max_size;
     u64 keep_size;
@@ -32,8 +33,10 @@ struct record_options {
     const struct call_set *always; /* recorded whatever the filters say; may be NULL */
     bool failed_only;
     u64 slower_than;
-    const char *filter; /* the filters in words, for the trace's description */
+    struct filter *sieve; /* what the collector applies after the hooks; may be NULL */
+    const char *filter;   /* the filters in words, for the trace's description */
 
+    bool stacks;
     bool live;     /* someone is watching: data to write is copied at entry, and the file is not one to add to */
     bool counting; /* total the calls and do not record them, if the backend can */
 };

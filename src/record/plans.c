@@ -103,6 +103,7 @@ struct hook_settings plans_settings(const struct record_options *options)
 
     return (struct hook_settings){
         .io_bytes = options->io_bytes,
+        .vector_bytes = MAXIMUM(options->io_bytes, options->vector_bytes),
         .slower_than = options->slower_than,
         .pid_namespace = stat("/proc/self/ns/pid", &file) == 0 ? (u32)file.st_ino : initial_namespace,
         .failed_only = options->failed_only,
@@ -111,5 +112,6 @@ struct hook_settings plans_settings(const struct record_options *options)
         .by_cgroup = options->cgroup,
         .unprivileged = geteuid() != 0,
         .attaching = options->attaching,
+        .stacks = options->stacks,
     };
 }

@@ -15,6 +15,7 @@
 #include "kernel/cgroup.h"
 #include "record/plans.h"
 #include "record/proc.h"
+#include "record/stacks.h"
 #include "record/tracee.h"
 
 static struct hook_settings settings;
@@ -45,7 +46,7 @@ static void ring_doorbell(void)
     eventfd_write(doorbell_fd, 1);
 }
 
-static ssize_t read_some(const struct thread *thread, void *to, u64 length, u64 address)
+static ssize_t read_some(const struct traced *thread, void *to, u64 length, u64 address)
 {
     struct iovec ours = {to, length}, theirs = {(void *)address, length};
 
@@ -53,12 +54,12 @@ static ssize_t read_some(const struct thread *thread, void *to, u64 length, u64 
     return process_vm_readv((pid_t)(thread->task ? thread->task : thread->header.tid), &ours, 1, &theirs, 1, 0);
 }
 
-static long memory_read(const struct thread *thread, void *to, u64 length, u64 address)
+static long memory_read(const struct traced *thread, void *to, u64 length, u64 address)
 {
     return length == 0 || read_some(thread, to, length, address) == (ssize_t)length ? 0 : -1;
 }
 
-static long memory_read_string(const struct thread *thread, void *to, u64 size, u64 address)
+static long memory_read_string(const struct traced *thread, void *to, u64 size, u64 address)
 {
     char *text = to;
 
@@ -76,7 +77,7 @@ static long memory_read_string(const struct thread *thread, void *to, u64 size, 
     return (long)size;
 }
 
-static bool socket_discards(const struct thread *thread, int fd)
+static bool socket_discards(const struct traced *thread, int fd)
 {
     char path[64], protocol[32] = "";
 
@@ -85,7 +86,7 @@ static bool socket_discards(const struct thread *thread, int fd)
 }
 
 /* A socket's ends are left out: /proc gives them only in a list of all sockets. */
-static void descriptor_read(const struct thread *thread, u32 fd, struct blob_descriptor *to)
+static void descriptor_read(const struct traced *thread, u32 fd, struct blob_descriptor *to)
 {
     char path[64];
     struct stat status;
@@ -95,12 +96,17 @@ static void descriptor_read(const struct thread *thread, u32 fd, struct blob_des
         to->inode = status.st_ino;
 }
 
-static u64 stack_pointer(const struct thread *thread)
+static u64 stack_pointer(const struct traced *thread)
 {
     struct __ptrace_syscall_info info = {0};
 
     ptrace(PTRACE_GET_SYSCALL_INFO, thread->header.tid, sizeof(info), &info);
     return info.stack_pointer;
+}
+
+static u64 registers_read(const struct traced *thread, u64 words[STACK_REGISTER_WORDS])
+{
+    return stacks_read_registers((pid_t)(thread->task ? thread->task : thread->header.tid), words);
 }
 
 #include "record/hooks/call.h"
@@ -122,7 +128,7 @@ void ptrace_hooks_may_wait(bool allowed)
     __atomic_store_n(&may_wait, allowed, __ATOMIC_RELAXED);
 }
 
-static u64 now_for(const struct thread *thread)
+static u64 now_for(const struct traced *thread)
 {
     u64 now = clock_boot();
 
@@ -130,7 +136,7 @@ static u64 now_for(const struct thread *thread)
 }
 
 /* Unlike BPF, this recorder can make the program wait, so it loses nothing. */
-static bool open_at(struct ring_writer *writer, struct thread *thread, u64 time)
+static bool open_at(struct ring_writer *writer, struct traced *thread, u64 time)
 {
     while (ring_used(&the_ring->lanes[0]) > the_ring->lanes[0].mask / 4 &&
            __atomic_load_n(&may_wait, __ATOMIC_RELAXED)) {
@@ -156,7 +162,7 @@ static u32 last_number(const char *text)
 
 void ptrace_hooks_name(struct tracee *tracee)
 {
-    struct thread *thread = &tracee->thread;
+    struct traced *thread = &tracee->thread;
     struct record_task task = tracee->task;
     struct buffer text = {0};
     struct ring_writer writer;
@@ -198,7 +204,7 @@ static u16 abi_of(const struct __ptrace_syscall_info *info)
 
 static void enter(struct tracee *tracee, const struct __ptrace_syscall_info *info)
 {
-    struct thread *thread = &tracee->thread;
+    struct traced *thread = &tracee->thread;
     struct ring_writer writer;
 
     thread->header.code = (u32)info->entry.nr;
@@ -217,7 +223,7 @@ static void enter(struct tracee *tracee, const struct __ptrace_syscall_info *inf
     }
 }
 
-static const struct abi_call *current_call(const struct thread *thread)
+static const struct abi_call *current_call(const struct traced *thread)
 {
     return abi_call(thread->header.abi, thread->header.code);
 }
@@ -228,7 +234,7 @@ static bool has_signal(struct buffer *status, const char *set, int number)
 }
 
 /* A call that seccomp traps is rolled back, which leaves its number or first argument where a result would be. */
-static bool was_trapped(const struct thread *thread)
+static bool was_trapped(const struct traced *thread)
 {
     struct buffer status = {0};
     u64 rolled_back = native_abi == ABI_X86_64 ? thread->header.code : thread->args[0];
@@ -246,7 +252,7 @@ static bool was_trapped(const struct thread *thread)
 /* Keeps up with what the BPF recorder would read from the task itself. */
 static void follow_effects(struct tracee *tracee, struct tracee *first)
 {
-    struct thread *thread = &tracee->thread;
+    struct traced *thread = &tracee->thread;
     const struct abi_call *call = current_call(thread);
     const u64 set_name = 15;
 
@@ -267,7 +273,7 @@ static void follow_effects(struct tracee *tracee, struct tracee *first)
 
 static void leave(struct tracee *tracee, struct tracee *first, s64 result)
 {
-    struct thread *thread = &tracee->thread;
+    struct traced *thread = &tracee->thread;
     bool held = thread->phase == PHASE_HELD;
     u64 now = now_for(thread);
     struct ring_writer writer;
@@ -315,7 +321,7 @@ static void describe_sender(struct record_signal *signal, const struct tracee *t
 
 void ptrace_hooks_signal(struct tracee *tracee, const struct tracee *first, const siginfo_t *info)
 {
-    struct thread *thread = &tracee->thread;
+    struct traced *thread = &tracee->thread;
     struct record_signal signal = {0};
     struct buffer status = {0};
     struct ring_writer writer;
@@ -344,7 +350,7 @@ void ptrace_hooks_signal(struct tracee *tracee, const struct tracee *first, cons
     ring_end(&writer);
 }
 
-static u64 clone_flags(struct thread *thread)
+static u64 clone_flags(struct traced *thread)
 {
     const struct abi_call *call = current_call(thread);
     u64 flags = 0;
@@ -356,7 +362,7 @@ static u64 clone_flags(struct thread *thread)
 
 void ptrace_hooks_fork(struct tracee *parent, struct tracee *child)
 {
-    struct thread *thread = &parent->thread, *young = &child->thread;
+    struct traced *thread = &parent->thread, *young = &child->thread;
     u64 flags = clone_flags(thread), entered = thread->header.time;
     struct ring_writer writer;
 
@@ -400,7 +406,7 @@ static struct image image_of(u32 tid)
 
 void ptrace_hooks_exec(struct tracee *tracee, u32 new_tid)
 {
-    struct thread *thread = &tracee->thread;
+    struct traced *thread = &tracee->thread;
     struct image image = image_of(new_tid);
     u64 now = now_for(thread), entered = thread->header.time;
     u32 former_tid = thread->header.tid;
@@ -429,7 +435,7 @@ void ptrace_hooks_exec(struct tracee *tracee, u32 new_tid)
 
 void ptrace_hooks_exit(struct tracee *tracee, u32 code, u32 status)
 {
-    struct thread *thread = &tracee->thread;
+    struct traced *thread = &tracee->thread;
     struct ring_writer writer;
 
     if (!thread->named || !open_at(&writer, thread, now_for(thread)))

@@ -65,6 +65,8 @@ static void write_info(struct recording *recording)
     trace_info_add(&info, "follow", "%d", recording->follow);
     trace_info_add(&info, "attached", "%d", options->attaching);
     trace_info_add(&info, "io-bytes", "%llu", options->io_bytes);
+    if (options->stacks)
+        trace_info_add(&info, "stacks", "1");
     if (options->cgroup)
         trace_info_add(&info, "cgroup", "%s", options->cgroup);
     if (options->filter)
@@ -72,6 +74,8 @@ static void write_info(struct recording *recording)
     trace_writer_add_text(recording->writer, &header, 0, info.data, info.length);
     buffer_free(&info);
 }
+
+static void store(void *context, const struct record *record);
 
 int recording_begin(struct recording *recording, struct error *error)
 {
@@ -85,6 +89,7 @@ int recording_begin(struct recording *recording, struct error *error)
     trace_writer_set_spacing(recording->writer, MINIMUM(CHUNK_SIZE, limit / 16),
                              MINIMUM(CHECKPOINT_DISTANCE, limit / 8));
     recording->points = options->points & recording->backend->possible_points;
+    recording->sieve = options->sieve ? sieve_new(options->sieve, store, recording) : NULL;
     recording->follow = options->follow || options->cgroup;
     sched_getaffinity(0, sizeof(recording->allowed), &recording->allowed);
     write_info(recording);
@@ -116,39 +121,63 @@ static void name_cgroup(struct recording *recording, const struct record_task *t
     free(path);
 }
 
+/* A gap's time is only a guess at where it lies, and is moved into order. An event's is a fact, and is kept. */
+__attribute__((noinline)) static void store_late(struct recording *recording, const struct record *record)
+{
+    recording->amended.length = 0;
+    buffer_add(&recording->amended, record, record->size);
+    struct record *copy = (struct record *)recording->amended.data;
+
+    if (record->kind == RECORD_LOST)
+        copy->time = recording->latest;
+    else
+        copy->flags |= RECORD_LATE;
+    trace_writer_add(recording->writer, copy);
+}
+
+static inline void store(void *context, const struct record *record)
+{
+    struct recording *recording = context;
+
+    if (UNLIKELY(record->time < recording->latest)) {
+        store_late(recording, record);
+        return;
+    }
+    recording->latest = record->time;
+    trace_writer_add(recording->writer, record);
+}
+
+static void sift(void *context, const struct record *record)
+{
+    struct recording *recording = context;
+
+    if (recording->sieve)
+        sieve_take(recording->sieve, record);
+    else
+        store(recording, record);
+}
+
 __attribute__((noinline)) static void consume_rare(struct recording *recording, const struct record *record)
 {
-    union {
-        struct record record;
-        char bytes[RING_RECORD_LIMIT];
-    } copy;
-
-    memcpy(&copy, record, MINIMUM((size_t)record->size, sizeof(copy)));
-    /* A gap's time is only a guess at where it lies; an event's is a fact, and is kept. */
-    if (record->kind == RECORD_LOST) {
+    if (record->kind >= RECORD_STACK_PART && !(record = stacks_take(recording->stacks, record)))
+        return;
+    if (record->kind == RECORD_LOST)
         recording->lost += ((const struct record_lost *)record)->count;
-        copy.record.time = MAXIMUM(record->time, recording->latest);
-    } else if (record->time < recording->latest) {
-        copy.record.flags |= RECORD_LATE;
-    }
-    recording->latest = MAXIMUM(recording->latest, record->time);
     if (record->kind == RECORD_TASK)
         name_cgroup(recording, (const struct record_task *)record);
-    trace_writer_add(recording->writer, &copy.record);
+    sift(recording, record);
     if (record->kind == RECORD_TASK)
-        facts_write(&recording->facts, recording->writer, &copy.record);
+        facts_write(&recording->facts, record, sift, recording);
 }
 
 static void consume(void *context, const struct record *record)
 {
     struct recording *recording = context;
 
-    if (UNLIKELY(record->time < recording->latest || record->kind == RECORD_TASK || record->kind == RECORD_LOST)) {
+    if (LIKELY(record->kind >= RECORD_CALL && record->kind <= RECORD_BLOB && !recording->sieve))
+        store(recording, record);
+    else
         consume_rare(recording, record);
-        return;
-    }
-    recording->latest = record->time;
-    trace_writer_add(recording->writer, record);
 }
 
 /* The scheduler likes to wake the collector where the doorbell rang, at the cost of the very program that is traced. */
@@ -198,6 +227,8 @@ void recording_tick(struct recording *recording)
 
     if (!recording->writer)
         return;
+    if (recording->stacks)
+        stacks_catch_up(recording->stacks);
     recording->backend->operations->look(recording->backend, &news);
     write_loss(recording, LOST_SKIPPED, news.skipped);
     write_loss(recording, LOST_THREADS, news.lost_threads);
@@ -236,6 +267,8 @@ static void complete_file(struct recording *recording)
     recording->backend->operations->halt(recording->backend);
     ring_set_drain(recording->backend->rings, ~0ULL, consume, recording);
     recording_drain(recording, 0);
+    sieve_finish(recording->sieve);
+    recording->sieve = NULL;
     if (recording->options->counting && recording->backend->in_kernel)
         write_totals(recording);
     recording_tick(recording);
@@ -259,6 +292,8 @@ void recording_close(struct recording *recording)
         recording->backend->operations->close(recording->backend);
     recording->sink = NULL;
     recording->backend = NULL;
+    stacks_free(recording->stacks);
+    buffer_free(&recording->amended);
     facts_free(&recording->facts);
     map_free(&recording->cgroups);
 }

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "record/backend.h"
+#include "record/sieve.h"
 #include "record/sink.h"
+#include "record/stacks.h"
+#include "trace/writer.h"
 
 struct recording {
     const struct record_options *options;
@@ -10,6 +13,9 @@ struct recording {
     struct backend *backend;
     struct sink *sink;
     struct trace_writer *writer;
+    struct stacks *stacks; /* NULL unless the options ask for it, as with the next */
+    struct sieve *sieve;
+    struct buffer amended; /* a copy of the record being stored */
     struct facts facts;
     struct map cgroups; /* the ids that have been named */
     u64 latest;         /* the time of the newest record written */

@@ -3,6 +3,7 @@
 
 #include "abi/plan.h"
 #include "kernel/ring.h"
+#include "record/stack_part.h"
 #include "trace/points.h"
 
 #define FRAGMENT_SIZE 4096
@@ -12,7 +13,7 @@
 
 /* Fixed before the hooks load, so that the verifier removes what is not used. */
 struct hook_settings {
-    u64 io_bytes;
+    u64 io_bytes, vector_bytes;
     u64 slower_than;
     u32 pid_namespace; /* the tracer's, by inode number */
     bool failed_only;
@@ -21,6 +22,7 @@ struct hook_settings {
     bool by_cgroup;
     bool unprivileged; /* stop at a set-id program */
     bool attaching;
+    bool stacks;
 };
 
 enum plan_mode {
@@ -80,7 +82,8 @@ struct blob_draft {
     bool has_fragment, dropped;
 };
 
-struct thread {
+/* A traced thread. */
+struct traced {
     u32 traced; /* changed by exchange, so that one party starts or ends a thread */
     u32 points;
     struct record header; /* of its next record, but for size, kind and flags */
@@ -109,7 +112,6 @@ struct thread {
     bool preempted;
     bool follow;
     bool by_cgroup;
-    bool excluded;
     bool ordered; /* attach has chosen it, and has yet to start it */
 
     /* Of a process, in its first thread. */
@@ -121,7 +123,7 @@ struct thread {
 /* Attach copies what a blocked call's captures point to here, since only it may wait for another process's pages. */
 #define WINDOW_SIZE (2 * FRAGMENT_SIZE)
 
-struct window {
+struct page_copy {
     u64 address;
     u64 length;
     char bytes[WINDOW_SIZE];
@@ -142,7 +144,7 @@ struct hook_status {
     s64 live; /* traced threads */
     u64 lost_threads;
     u64 privileged_execs;
-    u32 collector;         /* its pid */
+    u32 collector, viewer; /* their pids: a live view that traced itself would never end */
     u32 generation;        /* of the orders in force */
     struct order everyone; /* for every traced thread, if its generation is in force */
     u32 unsettled;         /* threads that the last pass over the tasks started, or must see again */

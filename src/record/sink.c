@@ -1,6 +1,7 @@
 #include "record/sink.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
@@ -27,8 +28,8 @@ struct sink {
 
     /* Written by the thread alone. */
     struct trace_file *file;
-    u64 max_size, keep_size, backlog_limit;
-    u64 size;
+    u64 max_size, keep_size;
+    u64 size, freed;
     bool stopped;
     struct error reason;
     u64 *checkpoints; /* offsets, where the file may be trimmed */
@@ -54,16 +55,26 @@ static int check_limit(struct sink *sink, u64 used, u64 limit, const char *what)
 static int check_space(struct sink *sink)
 {
     struct statvfs system;
-    struct stat status;
 
     if (!sink->file->regular || fstatvfs(sink->file->fd, &system) < 0 || system.f_blocks == 0)
         return 0;
     u64 spare = MINIMUM(system.f_blocks * system.f_frsize / 50, SPARE_LIMIT) + 2 * system.f_frsize;
     if (system.f_bavail * system.f_frsize < spare + sink->sealed.length)
         return error_set(&sink->reason, "the file system of %s is nearly full", sink->file->path);
-    if (!sink->backlog_limit || fstat(sink->file->fd, &status) < 0)
+    return 0;
+}
+
+/* Frees what a live view has read. Where that cannot be done, it counts as still waiting. */
+static int check_backlog(struct sink *sink)
+{
+    off_t read_to = sink->file->watcher < 0 ? -1 : lseek(sink->file->watcher, 0, SEEK_CUR);
+
+    if (read_to < 0)
         return 0;
-    return check_limit(sink, 512ULL * status.st_blocks, sink->backlog_limit, "its limit");
+    if ((u64)read_to >= sink->freed + MIB &&
+        fallocate(sink->file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, read_to) == 0)
+        sink->freed = read_to;
+    return check_limit(sink, sink->size - sink->freed, LIVE_BACKLOG_LIMIT, "its limit");
 }
 
 /* Cuts the file to three quarters of its limit, at a checkpoint, when the next chunk would pass the limit. */
@@ -144,7 +155,8 @@ static void write_chunk(struct sink *sink, const struct chunk *chunk, size_t wai
     int result = chunk_seal(&sink->codec, chunk, effort, &sink->sealed, &sink->reason);
     u64 sealed = io_clock(CLOCK_MONOTONIC);
     if (result < 0 || check_limit(sink, sink->size, sink->max_size, "its --max-size") < 0 ||
-        keep_to_size(sink, chunk) < 0 || check_space(sink) < 0 || write_sealed(sink, &sink->reason) < 0) {
+        keep_to_size(sink, chunk) < 0 || check_backlog(sink) < 0 || check_space(sink) < 0 ||
+        write_sealed(sink, &sink->reason) < 0) {
         close_recording(sink, chunk);
         __atomic_store_n(&sink->stopped, true, __ATOMIC_RELEASE);
     }
@@ -185,7 +197,6 @@ struct sink *sink_start(struct trace_file *file, const struct record_options *op
     sink->file = file;
     sink->max_size = options->max_size;
     sink->keep_size = options->keep_size;
-    sink->backlog_limit = options->live ? LIVE_BACKLOG_LIMIT : 0;
     sink->size = file->regular && fstat(file->fd, &status) == 0 ? status.st_size : 0;
     pthread_mutex_init(&sink->lock, NULL);
     pthread_cond_init(&sink->changed, NULL);

@@ -194,7 +194,7 @@ int trace_file_open(struct trace_file *file, const char *path, bool append, cons
 {
     const char *slash = strrchr(path, '/');
 
-    *file = (struct trace_file){.fd = -1, .folder = -1, .owner = owner};
+    *file = (struct trace_file){.fd = -1, .folder = -1, .watcher = -1, .owner = owner};
     if (strcmp(path, "-") == 0)
         return open_standard_output(file, error);
     char *folder = slash ? memory_format("%.*s", (int)(slash - path) + 1, path) : memory_string(".");
@@ -212,6 +212,31 @@ int trace_file_open(struct trace_file *file, const char *path, bool append, cons
     free(folder);
     free(real);
     return result;
+}
+
+int trace_file_open_spool(struct trace_file *file, struct error *error)
+{
+    const char *folder = secure_getenv("TMPDIR")         ? secure_getenv("TMPDIR")
+                         : access("/var/tmp", W_OK) == 0 ? "/var/tmp"
+                                                         : "/tmp";
+    char *name = memory_format("%s/kstrace.XXXXXX", folder);
+    int reader = -1;
+
+    *file = (struct trace_file){
+        .fd = mkostemp(name, O_APPEND | O_CLOEXEC), .folder = -1, .watcher = -1, .regular = true, .installed = true};
+    if (file->fd >= 0) {
+        reader = open(name, O_RDONLY | OPEN_SAFELY);
+        unlink(name);
+    }
+    free(name);
+    if (reader < 0) {
+        io_close(&file->fd);
+        return error_system(error, "cannot make a temporary file in %s (set TMPDIR)", folder);
+    }
+    take_lock(file->fd);
+    file->watcher = fcntl(reader, F_DUPFD_CLOEXEC, 0);
+    file->path = memory_format("the backlog in %s", folder);
+    return reader;
 }
 
 static int link_as(const struct trace_file *file, const char *name)
@@ -312,6 +337,7 @@ void trace_file_close(struct trace_file *file, bool discard)
         unlinkat(file->folder, file->temporary, 0);
     io_close(&file->fd);
     io_close(&file->folder);
+    io_close(&file->watcher);
     free(file->name);
     free(file->path);
     free(file->temporary);

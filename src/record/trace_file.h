@@ -10,10 +10,11 @@
 
 struct trace_file {
     int fd;
-    int folder;                   /* -1 unless it is a regular file with a name */
-    char *name;                   /* in the folder */
-    char *path;                   /* for people */
-    char *temporary;              /* the name that `fd` has for now, where files cannot be made without one */
+    int folder;      /* -1 unless it is a regular file with a name */
+    int watcher;     /* of a spool: its reader's descriptor, whose offset tells what can be freed; else -1 */
+    char *name;      /* in the folder */
+    char *path;      /* for people */
+    char *temporary; /* the name that `fd` has for now, where files cannot be made without one */
     const struct identity *owner; /* whose rights made it; NULL for the caller's */
     bool regular;
     bool installed;
@@ -23,6 +24,9 @@ struct trace_file {
 /* Opens `path`, or standard output for "-". It is made with `owner`'s rights if that is not NULL and they suffice. */
 int trace_file_open(struct trace_file *file, const char *path, bool append, const struct identity *owner,
                     struct error *error);
+
+/* Makes a private file without a name, for a live view, and returns a descriptor to read it by. */
+int trace_file_open_spool(struct trace_file *file, struct error *error);
 
 /* Gives the file its name, unless it has it. */
 int trace_file_install(struct trace_file *file, struct error *error);

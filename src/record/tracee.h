@@ -13,7 +13,7 @@ struct handlers {
 };
 
 struct tracee {
-    struct thread thread; /* header.pid and header.tid name it; `traced` is 0 for one that is to be let go */
+    struct traced thread; /* header.pid and header.tid name it; `traced` is 0 for one that is to be let go */
     struct record_task task;
     struct handlers *handlers; /* in a process's first thread */
     bool unclaimed;            /* it stopped before its parent's fork was reported, and waits for that */

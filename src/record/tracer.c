@@ -51,7 +51,7 @@ static struct tracee *seize(struct tracer *tracer, u32 pid, u32 tid, const struc
         return NULL;
     struct tracee *tracee = obtain(tracer, tid);
     tracee->thread =
-        (struct thread){.traced = 1, .points = order->add, .follow = order->follow, .header = {.pid = pid, .tid = tid}};
+        (struct traced){.traced = 1, .points = order->add, .follow = order->follow, .header = {.pid = pid, .tid = tid}};
     count(tracer, 1);
     tracer->points |= order->add;
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
@@ -70,7 +70,7 @@ int tracer_launch(struct tracer *tracer, u32 pid, const struct order *order, str
 
 static void change(struct tracer *tracer, struct tracee *tracee, const struct order *order)
 {
-    struct thread *thread = &tracee->thread;
+    struct traced *thread = &tracee->thread;
 
     thread->points = (thread->points | order->add) & ~order->remove;
     thread->follow |= order->follow != 0;

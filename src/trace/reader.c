@@ -10,13 +10,14 @@
 #include "trace/pack.h"
 #include "trace/scanner.h"
 
-#define FOLLOW_PERIOD_US 20000
+#define FOLLOW_NAPS 4
+#define FOLLOW_NAP_US 5000
 
 struct trace_reader {
     const u8 *at, *end; /* the packed records that are left in this chunk */
     struct scanner scanner;
     char *name;
-    bool follow;
+    _Atomic bool follow;
     bool reopenable; /* `name` is a path, where a trimmed or new file may take this one's place */
     bool idle;       /* TRACE_IDLE was the last step */
     bool in_recording;
@@ -83,6 +84,11 @@ struct trace_reader *trace_reader_open(const char *path, bool follow, struct err
     struct trace_reader *reader = trace_reader_from(fd, standard ? "standard input" : path, follow);
     reader->reopenable = !standard;
     return reader;
+}
+
+void trace_reader_unfollow(struct trace_reader *reader)
+{
+    reader->follow = false;
 }
 
 void trace_reader_close(struct trace_reader *reader)
@@ -254,8 +260,8 @@ static enum scan scan_later(struct trace_reader *reader)
 {
     int successor = open_successor(reader);
 
-    if (successor < 0)
-        usleep(FOLLOW_PERIOD_US);
+    for (int nap = 0; nap < FOLLOW_NAPS && successor < 0 && reader->follow; nap++)
+        usleep(FOLLOW_NAP_US);
     enum scan found = scanner_next(&reader->scanner);
     if (successor < 0)
         return found;

@@ -19,6 +19,9 @@ struct trace_reader *trace_reader_open(const char *path, bool follow, struct err
 
 /* The same for a descriptor, which the reader then owns. `name` is for messages. */
 struct trace_reader *trace_reader_from(int fd, const char *name, bool follow);
+
+/* Lets a reader that follows come to an end. Another thread may call this. */
+void trace_reader_unfollow(struct trace_reader *reader);
 void trace_reader_close(struct trace_reader *reader);
 
 /*

@@ -49,12 +49,7 @@ int record_command(struct request *request)
         message("%s", error.text);
         return status;
     }
-    /* A pipe ends when the command closes it, and not when we do. */
-    close(STDIN_FILENO);
-    close(STDOUT_FILENO);
-    io_close_others((int[]){session->control.fd, choice->launch.signals, choice->launch.witness_socket}, 3);
-    choice->launch.pidfd = -1;
-
+    launch_close_others(&choice->launch, session->control.fd, -1, -1);
     status = launch_wait(&choice->launch, &session->control);
     if (session_settle(session, &error) < 0)
         message("%s", error.text);
@@ -98,8 +93,8 @@ static bool extend(struct request *request, struct control *control)
 
     if (options->cgroup && strcmp(options->cgroup, control->reply.targets) != 0)
         message_fail("%s is being written by another trace: stop that with ktrace -c, or name another file", path);
-    if (options->filter || options->duration || options->max_size || options->keep_size || options->buffer_size ||
-        options->io_bytes != DEFAULT_IO_BYTES)
+    if (options->filter || options->stacks || options->duration || options->max_size || options->keep_size ||
+        options->buffer_size || options->io_bytes != DEFAULT_IO_BYTES)
         message_fail("%s is being written by a running trace, which can take on only processes and points", path);
     if (control->reply.owner != geteuid() && !targets_belong_to(&choice->targets, control->reply.owner))
         message_fail("%s belongs to a user who may not see these processes: name another file", path);

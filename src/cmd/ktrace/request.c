@@ -34,6 +34,8 @@ static const char help[] =
     "  --calls LIST         only these calls: names, %classes, /regex, !list\n"
     "  --failed             only calls that fail\n"
     "  --slower-than TIME   only calls that take this long\n"
+    "  --path PATH          only calls on this file, folder or glob\n"
+    "  --stacks             record the user stack of each call\n"
     "  --io-bytes SIZE      data kept of each transfer (4k)\n"
     "  --buffer-size SIZE   each CPU's ring (8m)\n"
     "  --duration TIME      stop after this long\n"
@@ -172,5 +174,9 @@ void request_parse(struct request *request, int argc, char *argv[])
     if (result < 0 || check(request, &error) < 0) {
         request_hint(request);
         message_usage(usage, "%s", error.text);
+    }
+    if (request->choice.filter.path_count) {
+        choice_follow_descriptors(&request->choice);
+        request->choice.session.options.sieve = &request->choice.filter;
     }
 }

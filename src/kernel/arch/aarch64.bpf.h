@@ -10,9 +10,10 @@
 
 #define TIF_32BIT 22
 
-/* The registers as user space sees them: how many, and which is the instruction pointer. */
+/* The registers as user space sees them: how many, and which are the instruction and stack pointers. */
 #define ARCH_USER_REGISTERS 34
 #define ARCH_INSTRUCTION_REGISTER 32
+#define ARCH_STACK_REGISTER 31
 
 struct thread_info {
     unsigned long flags;

@@ -15,9 +15,10 @@
 #define TS_COMPAT 0x2
 #define X32_CALL_BIT 0x40000000
 
-/* The registers as user space sees them: how many, and which is the instruction pointer. */
+/* The registers as user space sees them: how many, and which are the instruction and stack pointers. */
 #define ARCH_USER_REGISTERS 21
 #define ARCH_INSTRUCTION_REGISTER 16
+#define ARCH_STACK_REGISTER 19
 
 struct thread_info {
     u32 status;

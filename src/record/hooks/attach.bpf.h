@@ -20,7 +20,7 @@ struct {
 u64 frames[STACK_DEPTH];
 
 /* Tells the collector of a chosen thread: a record_task, then its kernel stack as strings, then an empty one. */
-static INLINE void report_thread(struct seq_file *out, struct task_struct *task, struct thread *thread)
+static INLINE void report_thread(struct seq_file *out, struct task_struct *task, struct traced *thread)
 {
     struct record_task record = {.record = {.pid = thread->header.pid, .tid = thread->header.tid}};
     long size = task->__state ? bpf_get_task_stack(task, frames, sizeof(frames), 0) : 0;
@@ -36,7 +36,7 @@ static INLINE void report_thread(struct seq_file *out, struct task_struct *task,
     bpf_seq_write(out, "", 1);
 }
 
-static INLINE void order_apply(struct thread *thread, const struct order *order)
+static INLINE void order_apply(struct traced *thread, const struct order *order)
 {
     u32 points = (thread->points | order->add) & ~order->remove;
 
@@ -56,7 +56,7 @@ int apply_orders(struct bpf_iter__task *context)
     if (!task || task->flags & (PF_KTHREAD | PF_IO_WORKER))
         return 0;
     struct order *order = bpf_task_storage_get(&orders, task->group_leader, NULL, 0);
-    struct thread *thread = thread_of(task);
+    struct traced *thread = thread_of(task);
     struct order wanted = {0};
 
     if (thread && thread->traced)
@@ -84,10 +84,10 @@ int apply_orders(struct bpf_iter__task *context)
     }
     /* The fork hook may be about to start it. */
     status.unsettled += task->__state == TASK_NEW;
-    if (thread->excluded || thread->traced || task->__state == TASK_NEW)
+    if (thread->traced || task->__state == TASK_NEW)
         return 0;
     thread_identify(thread, kernel_address(task));
-    if (thread->header.pid == status.collector)
+    if (thread->header.pid == status.collector || thread->header.pid == status.viewer)
         return 0;
     thread->by_cgroup |= settings.by_cgroup && !wanted.generation && wanted.add;
     order_apply(thread, &wanted);
@@ -98,11 +98,11 @@ int apply_orders(struct bpf_iter__task *context)
 }
 
 /* Copies the two pages that each capture of the thread's call starts in. */
-static INLINE void windows_fill(struct task_struct *task, struct thread *thread, const struct plan_entry *entry)
+static INLINE void windows_fill(struct task_struct *task, struct traced *thread, const struct plan_entry *entry)
 {
 #pragma unroll
     for (u32 index = 0; index < PLAN_CAPTURES; index++) {
-        struct window *window = &windows[index];
+        struct page_copy *window = &windows[index];
         const struct capture *capture = &entry->plan.captures[index];
 
         window->address = argument(thread, capture->arg) & ~(FRAGMENT_SIZE - 1ULL);
@@ -116,7 +116,7 @@ static INLINE void windows_fill(struct task_struct *task, struct thread *thread,
     }
 }
 
-static INLINE int thread_emit_found(struct thread *thread, u32 in_call)
+static INLINE int thread_emit_found(struct traced *thread, u32 in_call)
 {
     struct ring_writer writer;
 
@@ -126,8 +126,8 @@ static INLINE int thread_emit_found(struct thread *thread, u32 in_call)
     if (in_call) {
         const struct plan_entry *entry = plan_at(thread->plan);
 
-        call_emit(&writer, thread, entry, RECORD_IN_PROGRESS);
         thread->foreign = true;
+        call_emit(&writer, thread, entry, RECORD_IN_PROGRESS);
         call_capture_entry(thread);
         thread->foreign = false;
     }
@@ -139,7 +139,7 @@ SEC("iter.s/task")
 int start_threads(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
-    struct thread *thread = task ? thread_of(task) : NULL;
+    struct traced *thread = task ? thread_of(task) : NULL;
 
     if (!thread)
         return 0;
@@ -158,6 +158,7 @@ int start_threads(struct bpf_iter__task *context)
         call_load(thread, task, registers, arch_call_number(registers));
         const struct plan_entry *entry = call_choose_plan(thread);
         windows_fill(task, thread, entry);
+        bpf_probe_read_kernel(found_registers, sizeof(found_registers), registers);
     }
     bool moved = in_call && (!LOAD_ONCE(task->__state) || switches != LOAD_ONCE(task->nvcsw) + LOAD_ONCE(task->nivcsw));
     if (moved && !again && !status.impatient)

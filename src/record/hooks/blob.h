@@ -9,7 +9,7 @@
 #define BLOB_STOPPED (BLOB_FAULT | BLOB_SHED | BLOB_CUT)
 
 /* Returns false if the type's trace point is off. */
-static INLINE bool blob_begin(struct thread *thread, u16 type, u8 arg, u8 state, u64 full, u64 limit)
+static INLINE bool blob_begin(struct traced *thread, u16 type, u8 arg, u8 state, u64 full, u64 limit)
 {
     struct blob_draft *blob = &thread->blob;
 
@@ -23,7 +23,7 @@ static INLINE bool blob_begin(struct thread *thread, u16 type, u8 arg, u8 state,
     return thread->copying & point_of_blob(type == BLOB_POINTERS ? BLOB_BYTES : type);
 }
 
-static INLINE struct record_blob *fragment_start(struct ring_writer *writer, struct thread *thread, u32 room)
+static INLINE struct record_blob *fragment_start(struct ring_writer *writer, struct traced *thread, u32 room)
 {
     struct record_blob *fragment = emit_start_call(writer, thread, RECORD_BLOB, sizeof(*fragment) + room);
     struct blob_draft *blob = &thread->blob;
@@ -43,7 +43,7 @@ static INLINE struct record_blob *fragment_start(struct ring_writer *writer, str
     return fragment;
 }
 
-static INLINE void fragment_commit(struct ring_writer *writer, struct thread *thread, struct record_blob *fragment,
+static INLINE void fragment_commit(struct ring_writer *writer, struct traced *thread, struct record_blob *fragment,
                                    u32 length)
 {
     fragment->record.size = (u16)(sizeof(*fragment) + length);
@@ -53,14 +53,14 @@ static INLINE void fragment_commit(struct ring_writer *writer, struct thread *th
     ring_commit(writer, sizeof(*fragment) + length);
 }
 
-static INLINE void fragment_fault(struct thread *thread)
+static INLINE void fragment_fault(struct traced *thread)
 {
     thread->header.sequence--;
     thread->blob.state |= BLOB_FAULT;
     thread->faulted = true;
 }
 
-static INLINE bool blob_shed(struct ring_writer *writer, struct thread *thread)
+static INLINE bool blob_shed(struct ring_writer *writer, struct traced *thread)
 {
     thread->blob.state |= BLOB_SHED;
     writer->lane->shed++;
@@ -68,7 +68,7 @@ static INLINE bool blob_shed(struct ring_writer *writer, struct thread *thread)
 }
 
 /* Copies one fragment from blob.address. Returns whether the copy can go on. */
-SUBPROGRAM int blob_piece(struct thread *thread)
+SUBPROGRAM int blob_piece(struct traced *thread)
 {
     struct ring_writer writer;
 
@@ -104,7 +104,7 @@ SUBPROGRAM int blob_piece(struct thread *thread)
  * Copies the string at blob.address, or FRAGMENT_SIZE bytes of it, with the NUL if `with_nul`. It leaves blob.left
  * nonzero if the string goes on. Returns false if it could not be read.
  */
-SUBPROGRAM int blob_string_piece(struct thread *thread, u32 with_nul)
+SUBPROGRAM int blob_string_piece(struct traced *thread, u32 with_nul)
 {
     struct ring_writer writer;
 
@@ -128,7 +128,7 @@ SUBPROGRAM int blob_string_piece(struct thread *thread, u32 with_nul)
     return true;
 }
 
-SUBPROGRAM int blob_end(struct thread *thread)
+SUBPROGRAM int blob_end(struct traced *thread)
 {
     struct ring_writer writer;
     struct record_blob *fragment;
@@ -143,7 +143,7 @@ SUBPROGRAM int blob_end(struct thread *thread)
 }
 
 /* Reads up to eight of the process's words into thread->words. Returns false if they cannot be read. */
-SUBPROGRAM int words_read(struct thread *thread, u64 address, u64 count)
+SUBPROGRAM int words_read(struct traced *thread, u64 address, u64 count)
 {
     if (!thread || !BOUND(count, 8))
         return false;
@@ -167,12 +167,12 @@ SUBPROGRAM int words_read(struct thread *thread, u64 address, u64 count)
 
 /* The context of every loop's step. */
 struct loop {
-    struct thread *thread;
+    struct traced *thread;
 };
 
 static long copy_step(u32 turn, struct loop *loop)
 {
-    struct thread *thread = loop->thread;
+    struct traced *thread = loop->thread;
     struct blob_draft *blob = &thread->blob;
 
     (void)turn;
@@ -192,7 +192,7 @@ static long copy_step(u32 turn, struct loop *loop)
 }
 
 /* Copies blob.left bytes, then the segments of blob.vector, as far as the budget goes, and ends the blob. */
-static INLINE int blob_copy(struct thread *thread)
+static INLINE int blob_copy(struct traced *thread)
 {
     struct loop loop = {thread};
 
@@ -203,7 +203,7 @@ static INLINE int blob_copy(struct thread *thread)
 
 /* A whole blob that is not I/O data: `kept` of the `full` bytes at `address`. `what` is type | arg << 16 | state << 24.
  */
-SUBPROGRAM int blob_bytes(struct thread *thread, u32 what, u64 address, u64 full, u64 kept)
+SUBPROGRAM int blob_bytes(struct traced *thread, u32 what, u64 address, u64 full, u64 kept)
 {
     if (!thread || !blob_begin(thread, (u16)what, (u8)(what >> 16), what >> 24, full, MINIMUM(kept, STRUCTURE_LIMIT)))
         return 0;
@@ -217,7 +217,7 @@ static INLINE u32 blob_what(u16 type, u8 arg, u8 state)
     return type | (u32)arg << 16 | (u32)state << 24;
 }
 
-SUBPROGRAM int blob_string(struct thread *thread, u32 what, u64 address)
+SUBPROGRAM int blob_string(struct traced *thread, u32 what, u64 address)
 {
     if (!thread || !blob_begin(thread, (u16)what, (u8)(what >> 16), what >> 24, 0, 0))
         return 0;
@@ -229,7 +229,7 @@ SUBPROGRAM int blob_string(struct thread *thread, u32 what, u64 address)
 
 static long vector_step(u32 turn, struct loop *loop)
 {
-    struct thread *thread = loop->thread;
+    struct traced *thread = loop->thread;
     struct blob_draft *blob = &thread->blob;
 
     (void)turn;
@@ -254,7 +254,7 @@ static long vector_step(u32 turn, struct loop *loop)
 }
 
 /* A NULL-ended array of strings. An environment whose point is off is only counted. */
-SUBPROGRAM int blob_vector(struct thread *thread, u16 type, u8 arg, u64 address)
+SUBPROGRAM int blob_vector(struct traced *thread, u16 type, u8 arg, u64 address)
 {
     struct loop loop = {thread};
 

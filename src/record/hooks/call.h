@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/hooks/capture.h"
+#include "record/hooks/stack.h"
 
 /* As in <ktrace/utrace.h>. */
 #define UTRACE_OPTION 0x6b747263
@@ -32,7 +33,7 @@ SUBPROGRAM int plan_find_variant(u32 index, u32 selector)
 }
 
 /* Chooses the plan of the call in the thread's header and arguments. */
-static INLINE const struct plan_entry *call_choose_plan(struct thread *thread)
+static INLINE const struct plan_entry *call_choose_plan(struct traced *thread)
 {
     u32 index = plan_index(thread->header.abi, thread->header.code);
     const struct call_plan *plan = &plan_at(index)->plan;
@@ -47,7 +48,7 @@ static INLINE const struct plan_entry *call_choose_plan(struct thread *thread)
     return plan_at(index);
 }
 
-static INLINE bool call_is_utrace(const struct thread *thread, const struct plan_entry *entry)
+static INLINE bool call_is_utrace(const struct traced *thread, const struct plan_entry *entry)
 {
     return UNLIKELY(entry->plan.flags & PLAN_UTRACE) && (u32)thread->args[0] == UTRACE_OPTION;
 }
@@ -62,7 +63,7 @@ static INLINE bool call_passes(s64 result, u64 duration)
     return (!settings.failed_only || is_error(result)) && duration >= settings.slower_than;
 }
 
-SUBPROGRAM int call_emit_user(struct thread *thread)
+SUBPROGRAM int call_emit_user(struct traced *thread)
 {
     struct ring_writer writer;
 
@@ -86,7 +87,7 @@ SUBPROGRAM int call_emit_user(struct thread *thread)
     return 0;
 }
 
-static INLINE void call_emit(struct ring_writer *writer, struct thread *thread, const struct plan_entry *entry,
+static INLINE void call_emit(struct ring_writer *writer, struct traced *thread, const struct plan_entry *entry,
                              u8 flags)
 {
     if (UNLIKELY(!(thread->points & POINT_CALLS)))
@@ -101,9 +102,11 @@ static INLINE void call_emit(struct ring_writer *writer, struct thread *thread, 
     for (int i = 0; i < 6; i++)
         call->args[i] = thread->args[i];
     ring_commit(writer, size);
+    if (settings.stacks)
+        stack_sample(thread);
 }
 
-SUBPROGRAM int call_capture_entry(struct thread *thread)
+SUBPROGRAM int call_capture_entry(struct traced *thread)
 {
     struct ring_writer writer;
 
@@ -120,7 +123,7 @@ SUBPROGRAM int call_capture_entry(struct thread *thread)
 }
 
 /* Writes the CALL of a call whose entry has passed, and leaves what can still be copied to the exit. */
-SUBPROGRAM int call_emit_late(struct thread *thread, u32 flags)
+SUBPROGRAM int call_emit_late(struct traced *thread, u32 flags)
 {
     struct ring_writer writer;
 
@@ -135,7 +138,7 @@ SUBPROGRAM int call_emit_late(struct thread *thread, u32 flags)
     return 0;
 }
 
-static INLINE void call_enter(struct ring_writer *writer, struct thread *thread, const struct plan_entry *entry)
+static INLINE void call_enter(struct ring_writer *writer, struct traced *thread, const struct plan_entry *entry)
 {
     if (call_is_utrace(thread, entry)) {
         thread->phase = PHASE_HIDDEN;
@@ -156,7 +159,7 @@ static INLINE void call_enter(struct ring_writer *writer, struct thread *thread,
 }
 
 /* The data of a plain read or write, in one fragment and without a function call. Returns false if that will not do. */
-static INLINE bool call_emit_plain_data(struct ring_writer *writer, struct thread *thread,
+static INLINE bool call_emit_plain_data(struct ring_writer *writer, struct traced *thread,
                                         const struct capture *capture)
 {
     u64 full = thread->result, length = MINIMUM(full, settings.io_bytes);
@@ -185,7 +188,7 @@ static INLINE bool call_emit_plain_data(struct ring_writer *writer, struct threa
 }
 
 /* Ends an open call with thread->result. */
-static INLINE void call_exit(struct ring_writer *writer, struct thread *thread)
+static INLINE void call_exit(struct ring_writer *writer, struct traced *thread)
 {
     const struct plan_entry *entry = plan_at(thread->plan);
 
@@ -200,7 +203,7 @@ static INLINE void call_exit(struct ring_writer *writer, struct thread *thread)
     }
 }
 
-static INLINE s64 call_result(const struct thread *thread, s64 raw)
+static INLINE s64 call_result(const struct traced *thread, s64 raw)
 {
     if (LIKELY(thread->header.abi == NATIVE_ABI || thread->header.abi == ABI_X32))
         return raw;
@@ -215,7 +218,7 @@ struct image {
 };
 
 /* After an exec has succeeded, copies from the new image what could not be read from the old. */
-SUBPROGRAM int call_capture_image(struct thread *thread, const struct image *image)
+SUBPROGRAM int call_capture_image(struct traced *thread, const struct image *image)
 {
     if (!thread || !image)
         return 0;
@@ -243,7 +246,7 @@ SUBPROGRAM int call_capture_image(struct thread *thread, const struct image *ima
 }
 
 /* The thread's header has its new id. */
-static INLINE void call_emit_exec(struct ring_writer *writer, struct thread *thread, u32 former_tid, u64 path)
+static INLINE void call_emit_exec(struct ring_writer *writer, struct traced *thread, u32 former_tid, u64 path)
 {
     struct record_text *text = emit_start(writer, thread, RECORD_EXEC, sizeof(*text) + FRAGMENT_SIZE, 0);
 

@@ -11,7 +11,7 @@
 #define IOCTL_READ (1U << 31)
 #define ERROR_FAULT 14
 
-static INLINE void capture_socklen(struct thread *thread, const struct capture *capture, u64 address)
+static INLINE void capture_socklen(struct traced *thread, const struct capture *capture, u64 address)
 {
     u64 where = argument(thread, capture->length_arg);
     bool entering = thread->when == AT_ENTRY;
@@ -30,7 +30,7 @@ static INLINE void capture_socklen(struct thread *thread, const struct capture *
 }
 
 /* The length of a capture that is one run of bytes; 0 if there is nothing to copy now. */
-static INLINE u64 capture_length(const struct thread *thread, const struct capture *capture)
+static INLINE u64 capture_length(const struct traced *thread, const struct capture *capture)
 {
     u64 count = (u32)argument(thread, capture->length_arg), bits = 8ULL * word_size(thread);
 
@@ -53,7 +53,7 @@ static INLINE u64 capture_length(const struct thread *thread, const struct captu
     }
 }
 
-static INLINE void capture_memory(struct thread *thread, const struct capture *capture, u64 address)
+static INLINE void capture_memory(struct traced *thread, const struct capture *capture, u64 address)
 {
     u32 what = blob_what(capture->type, capture->arg, thread->when == AT_ENTRY ? 0 : BLOB_AT_EXIT);
 
@@ -78,7 +78,7 @@ static INLINE void capture_memory(struct thread *thread, const struct capture *c
 }
 
 /* Does one capture's work for thread->when. */
-SUBPROGRAM int capture_run(struct thread *thread, u32 index)
+SUBPROGRAM int capture_run(struct traced *thread, u32 index)
 {
     if (!thread)
         return 0;
@@ -113,7 +113,7 @@ SUBPROGRAM int capture_run(struct thread *thread, u32 index)
 }
 
 /* For a call that takes its arguments from memory, puts them in thread->args. Returns false if they cannot be read. */
-SUBPROGRAM int capture_unpack(struct thread *thread)
+SUBPROGRAM int capture_unpack(struct traced *thread)
 {
     if (!thread)
         return false;
@@ -129,7 +129,7 @@ SUBPROGRAM int capture_unpack(struct thread *thread)
 }
 
 /* Runs the captures in `mask` as at entry. Those that fault and can be done at exit leave only a bit in `pending`. */
-static INLINE void capture_at_entry(struct ring_writer *writer, struct thread *thread, u32 mask)
+static INLINE void capture_at_entry(struct ring_writer *writer, struct traced *thread, u32 mask)
 {
     const struct plan_entry *entry = plan_at(thread->plan);
 
@@ -152,7 +152,7 @@ static INLINE void capture_at_entry(struct ring_writer *writer, struct thread *t
     }
 }
 
-SUBPROGRAM int capture_each(struct thread *thread, u32 mask, u32 when)
+SUBPROGRAM int capture_each(struct traced *thread, u32 mask, u32 when)
 {
     if (!thread)
         return 0;
@@ -164,7 +164,7 @@ SUBPROGRAM int capture_each(struct thread *thread, u32 mask, u32 when)
     return 0;
 }
 
-static INLINE void capture_at_exit(struct thread *thread, const struct plan_entry *entry)
+static INLINE void capture_at_exit(struct traced *thread, const struct plan_entry *entry)
 {
     s64 result = thread->result;
     bool interrupted = result == -4 || (result <= -512 && result >= -516);

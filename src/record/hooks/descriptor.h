@@ -3,7 +3,7 @@
 
 #include "record/hooks/blob.h"
 
-SUBPROGRAM int descriptor_emit(struct thread *thread, u32 fd)
+SUBPROGRAM int descriptor_emit(struct traced *thread, u32 fd)
 {
     struct ring_writer writer;
 
@@ -23,7 +23,7 @@ SUBPROGRAM int descriptor_emit(struct thread *thread, u32 fd)
 }
 
 /* A connect that is still in progress has its ends too. */
-static INLINE void capture_descriptors(struct thread *thread, const struct capture *capture, u64 value)
+static INLINE void capture_descriptors(struct traced *thread, const struct capture *capture, u64 value)
 {
     const s64 in_progress = -115;
     u32 fds[2] = {capture->arg == NO_ARG ? (u32)thread->result : (u32)value};

@@ -8,9 +8,10 @@
  *     memory_read_string(thread, to, size, address)  as bpf_probe_read_user_str
  *     repeat(count, step, context)                as bpf_loop
  *     socket_discards(thread, fd)                 whether MSG_TRUNC throws this socket's data away
+ *     registers_read(thread, words)               copies its user registers, and returns the stack pointer
  *     NATIVE_ABI, COMPAT_ABI
  *
- * The style suits the verifier. Loops keep their state in struct thread and not on the stack, and the larger steps are
+ * The style suits the verifier. Loops keep their state in struct traced and not on the stack, and the larger steps are
  * global functions, which it checks once and whose pointer arguments it takes to be possibly NULL.
  *
  * It allows eight frames, and a call through a message to a full ring takes them all.
@@ -35,7 +36,7 @@ static INLINE void record_start(struct record *record, const struct record *head
 }
 
 /* Starts the thread's next record, of at most `size` bytes. Its sequence number is spent even if there is no room. */
-static INLINE void *emit_start(struct ring_writer *writer, struct thread *thread, u8 kind, u32 size, u32 code)
+static INLINE void *emit_start(struct ring_writer *writer, struct traced *thread, u8 kind, u32 size, u32 code)
 {
     struct record *record = ring_reserve(writer, size, thread->header.time);
     u32 sequence = ++thread->header.sequence;
@@ -49,7 +50,7 @@ static INLINE void *emit_start(struct ring_writer *writer, struct thread *thread
 }
 
 /* The same for a record of the thread's current call. */
-static INLINE void *emit_start_call(struct ring_writer *writer, struct thread *thread, u8 kind, u32 size)
+static INLINE void *emit_start_call(struct ring_writer *writer, struct traced *thread, u8 kind, u32 size)
 {
     struct record *record = emit_start(writer, thread, kind, size, thread->header.code);
 
@@ -85,12 +86,12 @@ static INLINE const struct plan_entry *plan_at(u64 index)
     return &plans[BOUND(index, PLAN_COUNT - 1) ? index : PLAN_UNKNOWN];
 }
 
-static INLINE u64 argument(const struct thread *thread, u64 index)
+static INLINE u64 argument(const struct traced *thread, u64 index)
 {
     return BOUND(index, 5) ? thread->args[index] : 0;
 }
 
-static INLINE u32 word_size(const struct thread *thread)
+static INLINE u32 word_size(const struct traced *thread)
 {
     return thread->header.abi == NATIVE_ABI ? 8 : 4;
 }

@@ -12,35 +12,36 @@
 const volatile struct hook_settings settings;
 struct hook_status status;
 struct plan_entry plans[PLAN_COUNT];
-struct window windows[PLAN_CAPTURES];
+struct page_copy windows[PLAN_CAPTURES];
+u64 found_registers[ARCH_USER_REGISTERS];
 
 /* The kernel frees a task's storage with the task, so a reused pid inherits nothing. */
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __type(key, int);
-    __type(value, struct thread);
+    __type(value, struct traced);
 } threads SEC(".maps");
 
-static INLINE struct thread *thread_of(struct task_struct *task)
+static INLINE struct traced *thread_of(struct task_struct *task)
 {
     return bpf_task_storage_get(&threads, task, NULL, 0);
 }
 
-static INLINE struct thread *thread_traced(struct task_struct *task)
+static INLINE struct traced *thread_traced(struct task_struct *task)
 {
-    struct thread *thread = thread_of(task);
+    struct traced *thread = thread_of(task);
 
     return thread && thread->traced ? thread : NULL;
 }
 
-static INLINE struct thread *thread_obtain(struct task_struct *task)
+static INLINE struct traced *thread_obtain(struct task_struct *task)
 {
     return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 /* The copy of `length` bytes at `address` for the current capture, or NULL. */
-static INLINE const char *window_find(const struct thread *thread, u64 address, u64 length)
+static INLINE const char *window_find(const struct traced *thread, u64 address, u64 length)
 {
     u64 index = thread->capture;
 
@@ -51,12 +52,12 @@ static INLINE const char *window_find(const struct thread *thread, u64 address, 
                                                                                       : NULL;
 }
 
-static INLINE long own_memory_read(const struct thread *thread, void *to, u64 length, u64 address)
+static INLINE long own_memory_read(const struct traced *thread, void *to, u64 length, u64 address)
 {
     return bpf_probe_read_user(to, length, (void *)address);
 }
 
-static INLINE long memory_read(const struct thread *thread, void *to, u64 length, u64 address)
+static INLINE long memory_read(const struct traced *thread, void *to, u64 length, u64 address)
 {
     if (!settings.attaching || LIKELY(!thread->foreign))
         return own_memory_read(thread, to, length, address);
@@ -64,13 +65,22 @@ static INLINE long memory_read(const struct thread *thread, void *to, u64 length
     return copy ? bpf_probe_read_kernel(to, length, copy) : -1;
 }
 
-static INLINE long memory_read_string(const struct thread *thread, void *to, u64 size, u64 address)
+static INLINE long memory_read_string(const struct traced *thread, void *to, u64 size, u64 address)
 {
     if (!settings.attaching || LIKELY(!thread->foreign))
-        return bpf_probe_read_user_str(to, size, (void *)address);
+        return bpf_probe_read_user_str(to, size, (void *)address) ?: 1; /* before Linux 6.13, "" gives 0 */
     const char *copy = window_find(thread, address, 1);
     long length = copy ? bpf_probe_read_kernel_str(to, size, copy) : -1;
     return length > 0 && window_find(thread, address, length) ? length : -1;
+}
+
+static INLINE u64 registers_read(const struct traced *thread, u64 words[STACK_REGISTER_WORDS])
+{
+    if (settings.attaching && thread->foreign)
+        bpf_probe_read_kernel(words, sizeof(found_registers), found_registers);
+    else
+        bpf_probe_read_kernel(words, sizeof(found_registers), (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    return words[ARCH_STACK_REGISTER];
 }
 
 #define SOCKET_STREAM 1
@@ -88,7 +98,7 @@ static INLINE struct file *file_at(u32 fd)
     return file;
 }
 
-SUBPROGRAM int socket_discards(struct thread *thread, u32 fd)
+SUBPROGRAM int socket_discards(struct traced *thread, u32 fd)
 {
     struct file *file = file_at(fd);
     struct socket *socket = BPF_CORE_READ(file, private_data);
@@ -98,7 +108,7 @@ SUBPROGRAM int socket_discards(struct thread *thread, u32 fd)
     return BPF_CORE_READ(sock, sk_type) == SOCKET_STREAM && (protocol == PROTOCOL_TCP || protocol == PROTOCOL_MPTCP);
 }
 
-static INLINE void descriptor_read(const struct thread *thread, u32 fd, struct blob_descriptor *to)
+static INLINE void descriptor_read(const struct traced *thread, u32 fd, struct blob_descriptor *to)
 {
     struct file *file = file_at(fd);
     struct inode *inode = BPF_CORE_READ(file, f_inode);
@@ -124,7 +134,7 @@ static INLINE void descriptor_read(const struct thread *thread, u32 fd, struct b
     to->peer_port = __builtin_bswap16(BPF_CORE_READ(sock, __sk_common.skc_dport));
 }
 
-static INLINE u64 stack_pointer(const struct thread *thread)
+static INLINE u64 stack_pointer(const struct traced *thread)
 {
     struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
 

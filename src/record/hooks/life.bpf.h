@@ -8,9 +8,9 @@
 #define THREADS_EXAMINED 32
 
 /* The child is marked here, before it can run, so its first call is seen. Returns whether it is traced. */
-static INLINE bool child_follow(struct thread *parent, struct task_struct *task, u64 address)
+static INLINE bool child_follow(struct traced *parent, struct task_struct *task, u64 address)
 {
-    struct thread *child = thread_obtain(task);
+    struct traced *child = thread_obtain(task);
 
     if (!child) {
         __sync_fetch_and_add(&status.lost_threads, 1);
@@ -32,7 +32,7 @@ SEC("tp_btf/sched_process_fork")
 int on_fork(u64 *context)
 {
     struct task_struct *task = (struct task_struct *)context[0], *new = (struct task_struct *)context[1];
-    struct thread *thread = thread_traced(task);
+    struct traced *thread = thread_traced(task);
     struct ring_writer writer;
 
     if (!thread || thread->phase == PHASE_WAITING || !thread_check(thread, task))
@@ -40,7 +40,7 @@ int on_fork(u64 *context)
     u64 address = kernel_address(new);
     bool opened = thread_open_named(&writer, thread, thread_now(thread)), is_thread = new->tgid == task->tgid;
     bool followed = (is_thread || thread->follow) && child_follow(thread, new, address);
-    struct thread *child = followed ? thread_of(new) : NULL;
+    struct traced *child = followed ? thread_of(new) : NULL;
 
     if (child)
         child->header.code = arch_call_number((struct pt_regs *)bpf_task_pt_regs(task));
@@ -66,7 +66,7 @@ int on_exec(u64 *context)
 {
     struct task_struct *task = (struct task_struct *)context[0];
     struct linux_binprm *program = (struct linux_binprm *)context[2];
-    struct thread *thread = thread_traced(task);
+    struct traced *thread = thread_traced(task);
     struct ring_writer writer;
 
     if (!thread)
@@ -131,7 +131,7 @@ SEC("tp_btf/sched_process_exit")
 int on_task_exit(u64 *context)
 {
     struct task_struct *task = (struct task_struct *)context[0];
-    struct thread *thread = thread_traced(task);
+    struct traced *thread = thread_traced(task);
     struct ring_writer writer;
 
     if (!thread || !thread_check(thread, task) || !__sync_lock_test_and_set(&thread->traced, 0))
@@ -140,7 +140,7 @@ int on_task_exit(u64 *context)
 
     /* Two threads that end together can both find none left. */
     struct signal_struct *group = task->signal;
-    struct thread *first = thread_of(task->group_leader);
+    struct traced *first = thread_of(task->group_leader);
     bool last = (group->live.counter == 0 || only_workers_remain()) &&
                 (!first || !__sync_lock_test_and_set(&first->process_ended, 1));
     if (thread_open_named(&writer, thread, thread_now(thread))) {

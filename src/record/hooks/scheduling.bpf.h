@@ -3,7 +3,7 @@
 
 #include "record/hooks/thread.bpf.h"
 
-SUBPROGRAM int switch_emit(struct thread *thread, u32 code)
+SUBPROGRAM int switch_emit(struct traced *thread, u32 code)
 {
     struct ring_writer writer;
     struct record header;
@@ -25,8 +25,8 @@ SUBPROGRAM int switch_emit(struct thread *thread, u32 code)
 SEC("tp_btf/sched_switch")
 int on_switch(u64 *context)
 {
-    struct thread *leaving = thread_traced((struct task_struct *)context[1]);
-    struct thread *arriving = thread_traced((struct task_struct *)context[2]);
+    struct traced *leaving = thread_traced((struct task_struct *)context[1]);
+    struct traced *arriving = thread_traced((struct task_struct *)context[2]);
 
     if (leaving) {
         leaving->preempted = (u8)context[0] || (u32)context[3] == 0;
@@ -40,7 +40,7 @@ int on_switch(u64 *context)
 static INLINE int fault_emit(u64 address, u64 instruction, u32 code)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread *thread = thread_traced(task);
+    struct traced *thread = thread_traced(task);
     struct ring_writer writer;
     struct record header;
 

@@ -78,7 +78,7 @@ static INLINE void signal_fill(struct ring_writer *writer, struct record_signal 
     ring_commit(writer, sizeof(*record));
 }
 
-SUBPROGRAM int signal_emit(struct thread *thread, const struct record_signal *signal)
+SUBPROGRAM int signal_emit(struct traced *thread, const struct record_signal *signal)
 {
     struct ring_writer writer;
 
@@ -91,9 +91,9 @@ SUBPROGRAM int signal_emit(struct thread *thread, const struct record_signal *si
 }
 
 /* Records the signal that is killing the running thread's process, unless another of its threads has. */
-static INLINE void signal_emit_fatal(struct thread *thread, struct task_struct *task)
+static INLINE void signal_emit_fatal(struct traced *thread, struct task_struct *task)
 {
-    struct thread *holder = thread->has_fatal ? thread : thread_of(task->group_leader);
+    struct traced *holder = thread->has_fatal ? thread : thread_of(task->group_leader);
 
     if (holder && holder->has_fatal && __sync_lock_test_and_set(&holder->has_fatal, 0))
         signal_emit(thread, &holder->fatal);
@@ -141,7 +141,7 @@ SEC("tp_btf/signal_generate")
 int on_generate(u64 *context)
 {
     struct task_struct *task = (struct task_struct *)context[2];
-    struct thread *thread = thread_of(task);
+    struct traced *thread = thread_of(task);
     u32 number = (u32)context[0], outcome = (u32)context[4];
     struct ring_writer writer;
     struct record header;
@@ -167,7 +167,7 @@ int on_generate(u64 *context)
     } else if (outcome != GENERATE_QUEUED && outcome != GENERATE_LOST_INFO) {
         return 0;
     } else if (dying && (u32)task->signal->group_exit_code == number) {
-        struct thread *holder = thread_of(task->group_leader) ?: thread;
+        struct traced *holder = thread_of(task->group_leader) ?: thread;
 
         holder->fatal = signal;
         holder->has_fatal = 1;
@@ -181,7 +181,7 @@ SEC("tp_btf/signal_deliver")
 int on_deliver(u64 *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread *thread = thread_traced(task);
+    struct traced *thread = thread_traced(task);
 
     if (!thread || thread->phase == PHASE_WAITING || !thread_check(thread, task))
         return 0;

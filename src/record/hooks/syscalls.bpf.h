@@ -23,15 +23,13 @@ SUBPROGRAM int cgroup_adopt(void)
     if (!status.cgroup_points || !task_in_cgroup(task))
         return false;
     u32 pid = task_pid((struct task_struct *)address);
-    if (!pid || pid == status.collector)
+    if (!pid || pid == status.collector || pid == status.viewer)
         return false;
-    struct thread *thread = thread_obtain(task);
+    struct traced *thread = thread_obtain(task);
     if (!thread) {
         __sync_fetch_and_add(&status.lost_threads, 1);
         return false;
     }
-    if (thread->excluded)
-        return false;
     thread_identify(thread, address);
     thread->points = status.cgroup_points;
     thread->follow = thread->by_cgroup = true;
@@ -41,7 +39,7 @@ SUBPROGRAM int cgroup_adopt(void)
     return true;
 }
 
-static INLINE void call_load(struct thread *thread, struct task_struct *task, struct pt_regs *registers, u32 number)
+static INLINE void call_load(struct traced *thread, struct task_struct *task, struct pt_regs *registers, u32 number)
 {
     thread->header.code = number;
     thread->header.abi = arch_abi(&task->thread_info, number);
@@ -49,7 +47,7 @@ static INLINE void call_load(struct thread *thread, struct task_struct *task, st
 }
 
 /* The last call's exit was not seen, so nothing may be paired with its CALL. */
-SUBPROGRAM int call_abandon(struct thread *thread)
+SUBPROGRAM int call_abandon(struct traced *thread)
 {
     if (!thread || (thread->phase != PHASE_OPEN && thread->phase != PHASE_FOUND))
         return 0;
@@ -63,7 +61,7 @@ SEC("tp_btf/sys_enter")
 int on_enter(u64 *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread *thread = thread_traced(task);
+    struct traced *thread = thread_traced(task);
     struct ring_writer writer;
 
     if (!thread && (!settings.by_cgroup || !cgroup_adopt() || !(thread = thread_traced(task))))
@@ -95,7 +93,7 @@ int on_enter(u64 *context)
     return 0;
 }
 
-static INLINE void call_count(struct thread *thread, u64 now)
+static INLINE void call_count(struct traced *thread, u64 now)
 {
     u32 index = plan_index(thread->header.abi, thread->header.code);
     struct call_total *total = bpf_map_lookup_elem(&totals, &index);
@@ -110,7 +108,7 @@ static INLINE void call_count(struct thread *thread, u64 now)
 }
 
 /* Whether this exit belongs to the call that the thread's state holds. An exec may change the ABI and the number. */
-static INLINE bool call_matches(struct thread *thread, struct task_struct *task, struct pt_regs *registers)
+static INLINE bool call_matches(struct traced *thread, struct task_struct *task, struct pt_regs *registers)
 {
     u32 number = arch_call_number(registers);
 
@@ -127,7 +125,7 @@ static INLINE bool call_matches(struct thread *thread, struct task_struct *task,
  * Handles an exit whose entry was not seen: seccomp refused the call, or it began before tracing did. Returns the flags
  * of the CALL to write, or 0 for none.
  */
-static INLINE u32 call_rebuild(struct thread *thread, struct task_struct *task, struct pt_regs *registers, s64 result)
+static INLINE u32 call_rebuild(struct traced *thread, struct task_struct *task, struct pt_regs *registers, s64 result)
 {
     u32 number = arch_call_number(registers), state = thread->phase;
 
@@ -154,7 +152,7 @@ SEC("tp_btf/sys_exit")
 int on_exit(u64 *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread *thread = thread_traced(task);
+    struct traced *thread = thread_traced(task);
     struct pt_regs *registers = (struct pt_regs *)context[0];
     struct ring_writer writer;
     u32 flags = 0;

@@ -58,7 +58,7 @@ SUBPROGRAM int task_describe(u64 address, struct record_task *record)
     return 0;
 }
 
-static INLINE void thread_identify(struct thread *thread, u64 task)
+static INLINE void thread_identify(struct traced *thread, u64 task)
 {
     thread->task = task;
     thread->header.tid = task_tid(task);
@@ -67,7 +67,7 @@ static INLINE void thread_identify(struct thread *thread, u64 task)
 }
 
 /* Writes the thread's RECORD_TASK. Without room it waits for the next hook, so it is not counted as lost. */
-SUBPROGRAM int thread_name(struct thread *thread)
+SUBPROGRAM int thread_name(struct traced *thread)
 {
     struct ring_writer writer;
     struct record_task *record;
@@ -86,7 +86,7 @@ SUBPROGRAM int thread_name(struct thread *thread)
 }
 
 /* Returns whether this call started it. */
-static INLINE bool thread_start(struct thread *thread)
+static INLINE bool thread_start(struct traced *thread)
 {
     /* Counted first, so that the collector never sees none live while one is. */
     __sync_fetch_and_add(&status.live, 1);
@@ -106,7 +106,7 @@ static INLINE bool aside_open(struct ring_writer *writer, struct record *header,
 }
 
 /* Stops tracing a thread that lives on. */
-SUBPROGRAM int thread_detach(struct thread *thread)
+SUBPROGRAM int thread_detach(struct traced *thread)
 {
     struct ring_writer writer;
     struct record header;
@@ -131,7 +131,7 @@ SUBPROGRAM int thread_detach(struct thread *thread)
 }
 
 /* The collector merges by time, so a thread's times must rise even where the clock, read on two CPUs, does not. */
-static INLINE u64 thread_now(const struct thread *thread)
+static INLINE u64 thread_now(const struct traced *thread)
 {
     u64 now = bpf_ktime_get_boot_ns();
 
@@ -139,7 +139,7 @@ static INLINE u64 thread_now(const struct thread *thread)
 }
 
 /* Takes a lane for the thread's records at `time`. */
-static INLINE bool thread_open(struct ring_writer *writer, struct thread *thread, u64 time)
+static INLINE bool thread_open(struct ring_writer *writer, struct traced *thread, u64 time)
 {
     u32 cpu = bpf_get_smp_processor_id();
 
@@ -155,7 +155,7 @@ static INLINE bool thread_open(struct ring_writer *writer, struct thread *thread
 }
 
 /* Notes what RECORD_TASK is made from. Returns false if the thread has left the traced cgroup. */
-SUBPROGRAM int thread_refresh(struct thread *thread)
+SUBPROGRAM int thread_refresh(struct traced *thread)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 
@@ -174,7 +174,7 @@ SUBPROGRAM int thread_refresh(struct thread *thread)
 }
 
 /* Comparing what the task has now is cheaper than three more hooks, and misses nothing. */
-static INLINE bool thread_check(struct thread *thread, struct task_struct *task)
+static INLINE bool thread_check(struct traced *thread, struct task_struct *task)
 {
     const u64 *comm = (const u64 *)task->comm;
 
@@ -185,7 +185,7 @@ static INLINE bool thread_check(struct thread *thread, struct task_struct *task)
 }
 
 /* thread_open for the running thread, which it names first if need be. */
-static INLINE bool thread_open_named(struct ring_writer *writer, struct thread *thread, u64 time)
+static INLINE bool thread_open_named(struct ring_writer *writer, struct traced *thread, u64 time)
 {
     if (!thread_open(writer, thread, time))
         return false;

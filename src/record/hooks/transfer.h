@@ -19,21 +19,21 @@ enum {
     WORD_MOVED
 };
 
-static INLINE const struct capture *capture_current(const struct thread *thread)
+static INLINE const struct capture *capture_current(const struct traced *thread)
 {
     u64 index = thread->capture;
 
     return &plan_at(thread->plan)->plan.captures[BOUND(index, PLAN_CAPTURES - 1) ? index : 0];
 }
 
-static INLINE bool is_truncating(const struct thread *thread, const struct capture *capture)
+static INLINE bool is_truncating(const struct traced *thread, const struct capture *capture)
 {
     return capture->size && argument(thread, capture->size - 1) & MESSAGE_TRUNCATE;
 }
 
 static long measure_step(u32 turn, struct loop *loop)
 {
-    struct thread *thread = loop->thread;
+    struct traced *thread = loop->thread;
 
     if (!words_read(thread, thread->blob.vector + 2ULL * turn * word_size(thread), 2))
         return 1;
@@ -45,7 +45,7 @@ static long measure_step(u32 turn, struct loop *loop)
  * The data of the current capture, if now is its time: at `address`, which is `count` bytes or `count` iovecs, of which
  * the kernel reported `moved`. That can be more than there is room for, with MSG_TRUNC.
  */
-SUBPROGRAM int transfer_data(struct thread *thread, u64 address, u64 count, u64 moved)
+SUBPROGRAM int transfer_data(struct traced *thread, u64 address, u64 count, u64 moved)
 {
     struct loop loop = {thread};
 
@@ -73,11 +73,11 @@ SUBPROGRAM int transfer_data(struct thread *thread, u64 address, u64 count, u64 
             blob->left = 0;
         }
     }
-    blob->budget = MINIMUM(blob->full, settings.io_bytes);
+    blob->budget = MINIMUM(blob->full, blob->segments ? settings.vector_bytes : settings.io_bytes);
     return blob_copy(thread);
 }
 
-static INLINE void transfer_segments(struct thread *thread, u8 arg, u8 state, u64 address, u64 count)
+static INLINE void transfer_segments(struct traced *thread, u8 arg, u8 state, u64 address, u64 count)
 {
     u64 size = 2 * count * word_size(thread);
 
@@ -86,7 +86,7 @@ static INLINE void transfer_segments(struct thread *thread, u8 arg, u8 state, u6
 }
 
 /* An address that the kernel wrote. It reports the whole length even where the caller's buffer held less. */
-static INLINE void transfer_address(struct thread *thread, u16 type, u8 arg, u64 address, u32 length)
+static INLINE void transfer_address(struct traced *thread, u16 type, u8 arg, u64 address, u32 length)
 {
     bool known = thread->capacity != CAPACITY_UNKNOWN;
 
@@ -95,7 +95,7 @@ static INLINE void transfer_address(struct thread *thread, u16 type, u8 arg, u64
 }
 
 /* The parts of one message that go with its header. */
-static INLINE int transfer_message_parts(struct thread *thread, u64 address, u32 state)
+static INLINE int transfer_message_parts(struct traced *thread, u64 address, u32 state)
 {
     const struct capture *capture = capture_current(thread);
     bool many = capture->method == CAPTURE_MMSGHDR, received = capture->type == BLOB_DATA_READ;
@@ -118,7 +118,7 @@ static INLINE int transfer_message_parts(struct thread *thread, u64 address, u32
 
 static long message_step(u32 turn, struct loop *loop)
 {
-    struct thread *thread = loop->thread;
+    struct traced *thread = loop->thread;
     const struct capture *capture = capture_current(thread);
     bool many = capture->method == CAPTURE_MMSGHDR, received = capture->type == BLOB_DATA_READ;
     u64 address = argument(thread, capture->arg) + 8ULL * turn * word_size(thread), *words = thread->words;
@@ -139,7 +139,7 @@ static long message_step(u32 turn, struct loop *loop)
     return 0;
 }
 
-static INLINE void transfer_messages(struct thread *thread, const struct capture *capture)
+static INLINE void transfer_messages(struct traced *thread, const struct capture *capture)
 {
     struct loop loop = {thread};
     bool many = capture->method == CAPTURE_MMSGHDR, received = capture->type == BLOB_DATA_READ;

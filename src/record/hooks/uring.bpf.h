@@ -65,7 +65,7 @@ static INLINE int uring_submit(u64 address, bool has_fd)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     /* The kernel's own polling thread submits for its process. */
-    struct thread *thread = thread_of(task->flags & PF_IO_WORKER ? task->group_leader : task);
+    struct traced *thread = thread_of(task->flags & PF_IO_WORKER ? task->group_leader : task);
     struct io_kiocb *request = (struct io_kiocb *)address;
     u64 ring = (u64)BPF_CORE_READ(request, ctx);
     struct submitter *known = bpf_map_lookup_elem(&submitters, &ring), who = {0};

@@ -157,7 +157,8 @@ static u32 records_before(const struct buffer *file, size_t offset, u32 *within)
 TEST(records_of_any_kind_and_size_come_back)
 {
     for (u64 from = 1; from <= 20; from++) {
-        struct sample sample = make_sample(from, 5000, RECORD_SIZE_LIMIT - sizeof(struct record), from * from * SMALL_CHUNK);
+        struct sample sample =
+            make_sample(from, 5000, RECORD_SIZE_LIMIT - sizeof(struct record), from * from * SMALL_CHUNK);
         struct outcome outcome = read_back(sample.file.data, sample.file.length, &sample.records);
 
         assert_int_equal(outcome.records, sample.count);

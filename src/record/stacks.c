@@ -1,0 +1,122 @@
+#include "record/stacks.h"
+
+#include <elf.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+#include "abi/blob.h"
+#include "base/map.h"
+#include "base/memory.h"
+#include "kernel/process_maps.h"
+#include "record/proc.h"
+#include "symbols/unwind.h"
+
+#define FRAMES_LIMIT (32 * KIB)
+
+struct sample {
+    u64 time;
+    u64 registers[STACK_REGISTER_WORDS];
+    struct buffer bytes;
+};
+
+struct stacks {
+    struct process_maps *maps;
+    struct map samples; /* by tid, while their parts are coming */
+    struct buffer blob;
+};
+
+struct stacks *stacks_new(pid_t pid)
+{
+    struct stacks *stacks = memory_new(sizeof(*stacks));
+
+    stacks->maps = process_maps_new(pid);
+    return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    if (!stacks)
+        return;
+    MAP_EACH(&stacks->samples, struct sample, sample)
+        buffer_free(&sample->bytes);
+    map_free(&stacks->samples);
+    process_maps_free(stacks->maps);
+    buffer_free(&stacks->blob);
+    free(stacks);
+}
+
+void stacks_catch_up(struct stacks *stacks)
+{
+    process_maps_update(stacks->maps);
+}
+
+/* A thread found blocked at attach is read from here. The copy stands only if it is then still in the same place. */
+static void read_blocked(struct sample *sample, u32 tid)
+{
+    u64 top = sample->registers[UNWIND_STACK_POINTER_WORD];
+    struct iovec ours = {buffer_reserve(&sample->bytes, STACK_COPY_LIMIT), STACK_COPY_LIMIT};
+    struct iovec theirs = {(void *)top, ours.iov_len};
+    ssize_t got = process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0);
+    struct buffer call = {0};
+    char *place = memory_format(" 0x%llx 0x", top);
+
+    if (got > 0 && proc_read(&call, tid, "syscall") == 0 && strstr(buffer_string(&call), place))
+        sample->bytes.length = got;
+    buffer_free(&call);
+    free(place);
+}
+
+static void add_frames(struct stacks *stacks, struct sample *sample, const struct record *end)
+{
+    if (sample->bytes.length == 0)
+        read_blocked(sample, end->tid);
+    process_maps_update(stacks->maps);
+    unwind_print(&stacks->blob, process_maps_at_time(stacks->maps, (pid_t)end->pid, end->time),
+                 &(struct unwind_sample){sample->registers, sample->bytes.data, sample->bytes.length});
+}
+
+static const struct record *make_blob(struct stacks *stacks, const struct record *end)
+{
+    struct sample *sample = map_find_number(&stacks->samples, end->tid);
+    struct record_blob blob = {*end, .type = BLOB_FRAMES, .start = sizeof(blob), .state = BLOB_SHED};
+
+    stacks->blob.length = 0;
+    buffer_add(&stacks->blob, &blob, sizeof(blob));
+    if (sample && sample->time == end->time) {
+        add_frames(stacks, sample, end);
+        blob.state = 0;
+    }
+    if (sample) {
+        buffer_free(&sample->bytes);
+        map_remove(&stacks->samples, sample);
+    }
+    blob.full = stacks->blob.length - sizeof(blob);
+    size_t size = MINIMUM(stacks->blob.length, FRAMES_LIMIT);
+    while (size > sizeof(blob) && stacks->blob.data[size - 1])
+        size--;
+    blob.record.kind = RECORD_BLOB;
+    blob.record.size = (u16)size;
+    return memcpy(stacks->blob.data, &blob, sizeof(blob));
+}
+
+const struct record *stacks_take(struct stacks *stacks, const struct record *record)
+{
+    if (record->kind == RECORD_STACK_END)
+        return make_blob(stacks, record);
+    struct sample *sample = map_obtain_number(&stacks->samples, record->tid, sizeof(*sample));
+    if (record->code == STACK_REGISTERS) {
+        memcpy(sample->registers, record + 1, sizeof(sample->registers));
+        sample->time = record->time;
+        sample->bytes.length = 0;
+    } else {
+        buffer_add(&sample->bytes, record + 1, record->size - sizeof(*record));
+    }
+    return NULL;
+}
+
+u64 stacks_read_registers(pid_t tid, u64 words[STACK_REGISTER_WORDS])
+{
+    ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){words, STACK_REGISTER_WORDS * sizeof(u64)});
+    return words[UNWIND_STACK_POINTER_WORD];
+}
