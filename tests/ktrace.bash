@@ -24,12 +24,9 @@ split_cases() {
 
 # has FILE PATTERN...: the file has a line for each extended regular expression, in this order.
 has() {
-    local file=$1 line
-    shift
-    while (($#)) && IFS= read -r line; do
-        if [[ $line =~ $1 ]]; then shift; fi
-    done <"$file"
-    (($# == 0)) || { echo "$file lacks: $1" && tail -n 60 "$file" | cut -c -200 && return 1; }
+    awk 'BEGIN { last = ARGC; ARGC = due = 2 } due < last && $0 ~ ARGV[due] { due++ }
+        END { if (due < last) { print ARGV[1] " lacks: " ARGV[due]; exit 1 } }' "$@" ||
+        { tail -n 60 "$1" | cut -c -200 && return 1; }
 }
 
 # lacks FILE PATTERN: the file exists, and has no such line.

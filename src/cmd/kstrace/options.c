@@ -144,6 +144,7 @@ static int take_option(struct options *options, int option, char *value, struct 
         return 0;
     case OPTION_JSON:
         options->format = &format_json_calls;
+        options->json = true;
         return 0;
     case 'h':
     case OPTION_HELP:
@@ -166,7 +167,7 @@ static int check(const struct options *options, struct error *error)
 {
     if (!options->command && !choice_is_attaching(&options->choice))
         return error_set(error, "give a command, or a running process with -p");
-    if (options->summarising && options->format == &format_json_calls)
+    if (options->summarising && options->json)
         return error_set(error, "--json does not go with -c or -C; kreport syscalls --json gives such a table");
     if (options->follow_count > 1 && options->output &&
         (options->format != &format_strace || options->summarising || strchr("|!", options->output[0])))

@@ -10,7 +10,7 @@ struct options {
     struct display display;
     struct summary summary;
     const struct output_format *format;
-    bool summarising;
+    bool summarising, json;
     int follow_count, quiet_count;
     bool named_io_bytes;
     const char *output;

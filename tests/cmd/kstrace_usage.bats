@@ -1,0 +1,29 @@
+#!/usr/bin/env bats
+# What kstrace refuses, before the command starts.
+
+load ../helpers
+
+@test "what it lacks is refused by name, and an unknown word gets the nearest" {
+    while IFS='|' read -r flags named; do
+        # shellcheck disable=SC2086
+        run -2 kstrace $flags touch started
+        [[ ${lines[0]} == *"$named"* && ! -e started ]] || { echo "$flags: $output" && false; }
+    done <<'END'
+-e inject=read:error=EIO|-e inject is not supported
+-e raw=all|-e raw
+-D|-D
+--seccomp-bpf|--seccomp-bpf
+-e trace=opneat|openat
+-e trace=%flie|%file
+-e signal=BOGUS|BOGUS
+-e status=fine|fine
+-e read=x|'x'
+-S colour|colour
+--json -c|--json
+-p 1|not both
+END
+    run -127 kstrace no-such-command
+    run -1 kstrace -o /no/folder/file touch started
+    [[ $output == *'/no/folder/file'* && ! -e started ]]
+    [[ $(kstrace --help) == 'usage: kstrace '* && $(kstrace --version) == 'kstrace '* ]]
+}
