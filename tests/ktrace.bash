@@ -41,13 +41,13 @@ dump() {
     kdump "$@" >dump
 }
 
-# serve [WRAPPER...]: starts `workload serve`, and sets SERVER to its pid as it sees it, and STARTER to the wrapper's.
+# serve [WRAPPER...]: starts `workload serve`, and sets SERVER to its pid as it sees it, and WRAPPER to the wrapper's.
 serve() {
     rm -f requests answers
     mkfifo requests answers
     "$@" "$WORKLOAD" serve <requests >answers 3>&- &
-    STARTER=$!
-    STARTED+=("$STARTER")
+    WRAPPER=$!
+    STARTED+=("$WRAPPER")
     exec 7>requests 8<answers
     read -r SERVER <&8
 }

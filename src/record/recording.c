@@ -65,6 +65,8 @@ static void write_info(struct recording *recording)
     trace_info_add(&info, "follow", "%d", recording->follow);
     trace_info_add(&info, "attached", "%d", options->attaching);
     trace_info_add(&info, "io-bytes", "%llu", options->io_bytes);
+    if (options->always && !options->sieve)
+        trace_info_add(&info, "descriptors", "1");
     if (options->stacks)
         trace_info_add(&info, "stacks", "1");
     if (options->cgroup)

@@ -70,12 +70,12 @@ is_deadlocked() {
 
 @test "-d takes in descendants, -g a group, -i later children, and the collector ends with its last target" {
     serve setsid bash -c '"$@"; exit' -
-    ktrace -t n -di -p "$STARTER"
+    ktrace -t n -di -p "$WRAPPER"
     ask child /grandchild
     ktrace -c -p "$SERVER"
     ask look /cleared
-    [[ $(listed targets) == "$STARTER" ]]
-    ktrace -t n -g "$STARTER"
+    [[ $(listed targets) == "$WRAPPER" ]]
+    ktrace -t n -g "$WRAPPER"
     ask look /member
     collector=$(listed collector)
     ask quit

@@ -98,7 +98,7 @@ load ../ktrace
     kill -KILL "$(listed collector)"
     ask look /after
     ask quit
-    wait "$STARTER"
+    wait "$WRAPPER"
     has errors 'the collector was killed'
     run -1 --separate-stderr kdump
     [[ $output == *'"/before"'* && ${stderr:?} == *'cut short'* && $(listed collector) == '' ]]
@@ -115,7 +115,7 @@ load ../ktrace
     eventually sh -c 'kdump 2>/dev/null | grep -q LOST'
     ask open /dev/zero
     ask quit
-    wait "$STARTER"
+    wait "$WRAPPER"
     kdump >dump 2>warnings
     lost=$(awk '$3 == "LOST" { sum += $4 } END { print sum }' dump)
     ((lost > 0 && lost + $(grep -cE '(CALL|RET) +getpgid' dump) == 10000))
@@ -132,7 +132,7 @@ load ../ktrace
     ask writes 2000
     kill -CONT "$collector"
     ask quit
-    wait "$STARTER"
+    wait "$WRAPPER"
     dump -s 2>warnings
     lacks dump LOST
     [[ $(grep -c 'RET   pwrite64 4096/' dump) == 2000 && $(grep -c 'wrote 4096 bytes' dump) == 2000 ]]
@@ -188,7 +188,7 @@ load ../ktrace
     [[ $(listed targets) == "$SERVER" ]]
     collector=$(listed collector)
     ask quit
-    wait "$STARTER"
+    wait "$WRAPPER"
     is_gone "$collector"
     dump
     [[ $(grep -c '"/child"' dump) == "$children" && $(grep -c '"/thread"' dump) == "$threads" ]]

@@ -61,13 +61,13 @@ under_sudo() {
 @test "the ptrace recorder honours job control" {
     serve "${NOBODY[@]}" ktrace
     kill -STOP "$SERVER"
-    eventually is_in_state "$STARTER" T
+    eventually is_in_state "$WRAPPER" T
     echo look /resumed >&7
     run ! read -r -t 0.5 _ <&8
-    kill -CONT "$STARTER"
+    kill -CONT "$WRAPPER"
     read -r _ <&8
     ask quit
-    wait "$STARTER"
+    wait "$WRAPPER"
     dump
     has dump 'PSIG  SIGSTOP' 'PSIG  SIGCONT' 'NAMI  "/resumed"'
 }
