@@ -259,7 +259,7 @@ static void note_fact(struct decoder *decoder, struct thread *thread, const stru
 static void note_info(struct decoder *decoder, const struct record *info)
 {
     const char *letters = decoder_info_value(info, "points");
-    const char *filter = decoder_info_value(info, "descriptors") ? NULL : decoder_info_value(info, "filter");
+    const char *filter = decoder_info_value(info, "filter");
     const char *machine = decoder_info_value(info, "machine");
     struct error error;
 

@@ -27,7 +27,7 @@ load ../ktrace
     lacks piped '/dev/null|libc'
 
     kstrace -ff -o each -e trace=%file "$WORKLOAD" child /young
-    [[ $(grep -l /young each.* | wc -l) == 1 && $(grep -l 'exited with 0' each.* | wc -l) == 2 ]]
+    [[ $(grep -l 'access.*/young' each.* | wc -l) == 1 && $(grep -l 'exited with 0' each.* | wc -l) == 2 ]]
 }
 
 @test "-c counts in the kernel, -C also prints, and --json gives an object for each call" {

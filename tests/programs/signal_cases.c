@@ -129,7 +129,7 @@ static void seccomp_denies(void)
 static void be_trapped(void)
 {
     filter_chdir(SECCOMP_RET_TRAP);
-    _exit(chdir("/"));
+    _exit(chdir((char[]){"/trapped"}));
 }
 
 static void seccomp_traps(void)
