@@ -118,8 +118,7 @@ static void show_blocked(struct dump *dump, u64 now, u64 patience)
         const struct record *entry = &call->entry.record;
         struct event event = {EVENT_UNFINISHED, entry, thread, call, NULL, UNFINISHED_DETACHED, now};
 
-        if (thread->in_call && call->entered && !call->mark &&
-            !(call_classes(call) & CLASS_NO_RETURN) &&
+        if (thread->in_call && call->entered && !call->mark && !(call_classes(call) & CLASS_NO_RETURN) &&
             (entry->flags & RECORD_IN_PROGRESS || (now > entry->time && now - entry->time >= patience)) &&
             is_chosen(selection, thread) && filter_passes(&selection->filter, &event) && in_window(dump, entry))
             dump->format->blocked(dump->output, thread);

@@ -36,7 +36,7 @@ static void print_signal_origin(struct kdump *kdump, const struct record_signal 
         escape_c(out, signal->sender_comm, strlen(signal->sender_comm));
         buffer_char(out, ')');
     }
-    if (uid && (signal->sender || pid->number))
+    if (uid && (signal->sender || (pid && pid->number)))
         buffer_format(out, " uid %llu", uid->number);
     arena_reset(&kdump->arena);
 }

@@ -127,8 +127,8 @@ TEST(traced_text_cannot_forge_a_line)
 {
     begin();
     task(7, 7, "a\n\033[2J");
-    opens("caf\303\251\n\377\342\200\256\"", 0, 3);
-    ASSERT_CONTAINS(kdump, "     7 a\\n\\033[2J NAMI  \"caf\303\251\\n\\377\\342\\200\\256\\\"\"\n");
+    opens("caf\303\251\n\377\342\200\250\"", 0, 3);
+    ASSERT_CONTAINS(kdump, "     7 a\\n\\033[2J NAMI  \"caf\303\251\\n\\377\\342\\200\\250\\\"\"\n");
 }
 
 TEST(other_records_have_their_lines)
