@@ -9,8 +9,9 @@
 #include "base/text.h"
 #include "d/syntax/parse.h"
 
-#define EMBED(name, file)                 \
-    extern const char d_library_##name[]; \
+/* Hidden, as on arm64 a local label that is reached through the GOT loses its offset in the section. */
+#define EMBED(name, file)                                                       \
+    extern const char d_library_##name[] __attribute__((visibility("hidden"))); \
     __asm__(".pushsection .rodata\nd_library_" #name ": .incbin \"src/d/library/" file "\"\n.byte 0\n.popsection")
 
 EMBED(types, "types.d");

@@ -78,7 +78,7 @@ static struct landmarks find_landmarks(pid_t pid, u64 base, u64 program_counter)
 static int resume(pid_t pid, int request, struct error *error)
 {
     for (long signal = 0;;) {
-        siginfo_t event;
+        siginfo_t event = {0};
         int result = ptrace(request, pid, NULL, signal);
 
         /* If it has ended, whoever started it collects it. */

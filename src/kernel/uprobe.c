@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -90,7 +91,7 @@ static int event_type(void)
     return type;
 }
 
-/* The event names one thread, but the program runs for every thread that shares its memory. */
+/* The event names one thread or one CPU, but the program runs in every thread that shares its memory, on any CPU. */
 int uprobe_attach_one(const struct uprobe_target *target, const struct uprobe_place *place)
 {
     char path[64];
@@ -102,7 +103,8 @@ int uprobe_attach_one(const struct uprobe_target *target, const struct uprobe_pl
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = place->cookie);
 
     snprintf(path, sizeof(path), "/proc/self/fd/%d", target->file);
-    int event = syscall(SYS_perf_event_open, &attributes, target->pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    int event = syscall(SYS_perf_event_open, &attributes, target->pid ? target->pid : -1,
+                        target->pid ? -1 : sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
     int link = event < 0 ? -1 : bpf_link_create(target->program, event, BPF_PERF_EVENT, &options);
 
     io_close(&event);

@@ -18,8 +18,8 @@ struct uprobe_place {
 
 struct uprobe_target {
     int program;
-    int file; /* a descriptor */
-    pid_t pid;
+    int file;  /* a descriptor */
+    pid_t pid; /* 0 for every process */
 };
 
 /* Whether the kernel has a multi-attach link that fires in every thread of a process. It is asked once. */

@@ -139,7 +139,7 @@ END
 @test "all of libc is probed at once, or refused with the time it would take" {
     run dtrace -q -c "$PROGRAMS/probed allocate" -n 'pid$target:libc.so*::entry { @[probefunc] = count(); }'
     if [[ $(ktrace --check) == *'no uprobe_multi'* ]]; then
-        [[ $status == 1 && $output == *'seconds to remove'*'-x uprobes='* ]]
+        [[ $status == 1 && $output == *'seconds to remove'*'-x slowattach'* ]]
     else
         [[ $status == 0 && $output == *'result 0'* && $output =~ \ calloc\ +5$'\n' ]]
     fi

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/types.h"
@@ -193,13 +194,29 @@ static long allocate(void)
     return 0;
 }
 
+static double now(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+/* For the benchmark: the nanoseconds that a function call and a system call take. */
 static long repeat(void)
 {
-    long sum = 0;
+    enum {
+        ROUNDS = 300000
+    };
+    double start = now();
 
-    for (long i = 0; i < 200000; i++)
-        sum += ten(i, 0, 0, 0, 0, 0, 0, 0, 0, 0);
-    return sum;
+    for (long i = 0; i < ROUNDS; i++)
+        sink = ten(i, 0, 0, 0, 0, 0, 0, 0, 0, 0);
+    double middle = now();
+
+    for (long i = 0; i < 5 * ROUNDS; i++)
+        sink = getppid();
+    return printf("call %.1f\ngetppid %.1f\n", (middle - start) / ROUNDS, (now() - middle) / (5 * ROUNDS)) < 0;
 }
 
 int main(int count, char **arguments)

@@ -26,7 +26,7 @@ static KEPT unsigned page_find_session(unsigned user)
 {
     volatile unsigned session = 0;
 
-    while (session != 4000000 + user)
+    while (session != 40000000 + user)
         session++;
     return session;
 }

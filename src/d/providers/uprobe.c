@@ -10,6 +10,7 @@
 #include "d/emit/assembler.h"
 #include "d/providers/process.h"
 #include "kernel/features.h"
+#include "kernel/load.h"
 
 #define MOST_WITHOUT_MULTI 200
 #define LINK_SIZE 4096        /* sites attached between two looks at Ctrl-C */
@@ -46,18 +47,6 @@ static void emit_raw(struct d_compiler *compiler, const struct d_hook *hook, str
             d_alu(code, BPF_LSH, R1, operand->scale);
         d_alu_register(code, BPF_ADD, R0, R1);
     }
-}
-
-static int refuse_if_slow(struct d_compiler *compiler, struct error *error)
-{
-    size_t sites = totals_of(compiler)->sites;
-
-    if (uprobe_has_multi() || sites <= MAXIMUM(compiler->options.uprobes, MOST_WITHOUT_MULTI))
-        return 0;
-    return error_set(error,
-                     "this kernel has no multi-attach (Linux 6.10 has), so these probes, on %zu instructions, would "
-                     "take about %.0f seconds to remove; name fewer, or allow them with -x uprobes=%zu",
-                     sites, sites * SECONDS_TO_DETACH, sites);
 }
 
 /* The kernel refuses a whole link for one site, so halving finds which. */
@@ -97,8 +86,6 @@ static int attach(struct d_attachment *attachment, struct error *error)
     struct totals *totals = totals_of(attachment->compiler);
     size_t count = attachment->hook->site_count, step = uprobe_has_multi() ? LINK_SIZE : 1;
 
-    if (refuse_if_slow(attachment->compiler, error) < 0)
-        return -1;
     for (size_t first = 0; first < count; first += step) {
         if (d_attachment_advance(attachment, totals->attached, totals->sites, error) < 0 ||
             attach_sites(attachment, first, MINIMUM(step, count - first), error) < 0)
@@ -133,27 +120,41 @@ const char *d_uprobe_operand(struct d_compiler *compiler, struct d_uprobe *uprob
     return d_format(compiler, operand->shift ? "(%s)(__raw%u >> 8)" : "(%s)__raw%u", type, raw);
 }
 
-static const char *hook_name(struct d_compiler *compiler, const struct d_uprobe *uprobe)
+static const char *hook_key(struct d_compiler *compiler, const struct d_uprobe *uprobe)
 {
     struct buffer text = {0};
 
-    buffer_format(&text, "%s in process %d (%d %d %d %s", uprobe->file->name, uprobe->pid, uprobe->file->fd,
-                  uprobe->is_entry, uprobe->is_frameless, uprobe->filter ? uprobe->filter : "");
+    buffer_format(&text, "uprobe %d %d %d %d %s", uprobe->pid, uprobe->file->fd, uprobe->is_entry, uprobe->is_frameless,
+                  uprobe->filter ? uprobe->filter : "");
     for (const struct operand *raw = uprobe->raws; raw < uprobe->raws + uprobe->raw_count; raw++)
         buffer_format(&text, " %d,%d,%d,%lld", raw->base, raw->index, raw->scale, raw->displacement);
     for (int i = 0; i < D_ARGUMENT_COUNT; i++)
         buffer_format(&text, ";%s", uprobe->arguments[i] ? uprobe->arguments[i] : "");
-    const char *name = d_format(compiler, "%s)", buffer_string(&text));
+    const char *name = d_copy(compiler, buffer_string(&text));
 
     buffer_free(&text);
     return name;
 }
 
+/* Without privilege the kernel cannot be asked, and loading gives the better message. */
+static void count_site(struct d_compiler *compiler)
+{
+    size_t sites = ++totals_of(compiler)->sites;
+
+    if (sites > MOST_WITHOUT_MULTI && !compiler->options.uprobes && !uprobe_has_multi() && load_is_permitted())
+        compiler->refused =
+            d_format(compiler,
+                     "this kernel has no multi-attach (Linux 6.10 has), so these probes, on %zu instructions, would "
+                     "take about %.0f seconds to remove; name fewer, or allow them with -x slowattach",
+                     sites, sites * SECONDS_TO_DETACH);
+}
+
 void d_uprobe_enable(struct d_compiler *compiler, struct d_probe *probe, const struct d_uprobe *uprobe)
 {
-    struct d_hook *hook = d_hook_obtain(compiler, kind_of(uprobe), hook_name(compiler, uprobe));
+    struct d_hook *hook = d_hook_obtain(compiler, kind_of(uprobe), hook_key(compiler, uprobe));
     u64 offset = 0, semaphore = 0;
 
+    hook->name = uprobe->file->path;
     if (!hook->data) {
         hook->data = memcpy(D_NEW(compiler, struct d_uprobe), uprobe, sizeof(*uprobe));
         hook->raw_count = uprobe->raw_count;
@@ -173,5 +174,5 @@ void d_uprobe_enable(struct d_compiler *compiler, struct d_probe *probe, const s
 
     site->value = uprobe->value;
     site->place = semaphore << 32 | offset;
-    totals_of(compiler)->sites++;
+    count_site(compiler);
 }
