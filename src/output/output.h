@@ -42,6 +42,7 @@ struct output_format {
     bool whole_calls; /* it shows a call at its end, so it needs the blobs kept until then */
     bool descriptors; /* it always needs descriptors followed */
     bool own_files;   /* it writes to `path`, not to the sink */
+    bool binary;      /* it is not for a terminal */
 
     /* `setup` outlives the result. Returns NULL on failure. */
     void *(*open)(const struct output_setup *setup, struct error *error);
@@ -56,7 +57,8 @@ struct output_format {
     int (*close)(void *output, struct error *error);
 };
 
-extern const struct output_format format_kdump, format_strace, format_json, format_json_calls, format_nothing;
+extern const struct output_format format_kdump, format_strace, format_json, format_json_calls, format_nothing,
+    format_perfetto, format_ctf;
 
 /* NULL, with the known names in the message, if there is no such format. */
 const struct output_format *output_format_find(const char *name, struct error *error);

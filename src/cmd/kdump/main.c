@@ -1,12 +1,11 @@
 /* kdump: print or convert a trace file. */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/private_file.h"
 #include "cmd/kdump/options.h"
 #include "cmd/message.h"
 
@@ -16,20 +15,15 @@
 /* The file is as private as the trace, and is never the trace itself. */
 static int open_output(const struct options *options)
 {
-    struct stat input, output;
+    struct error error;
 
     if (!options->output || options->format->own_files)
         return STDOUT_FILENO;
-    int fd = open(options->output, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
-    if (fd < 0 || fstat(fd, &output) < 0)
-        message_fail("cannot write %s: %s", options->output, strerror(errno));
-    if (!S_ISREG(output.st_mode))
-        return fd;
-    int found = strcmp(options->input, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(options->input, &input);
-    if (found == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+    if (private_file_is_input(options->output, options->input))
         message_fail("%s is the trace being read; write to another file", options->output);
-    if (ftruncate(fd, 0) < 0)
-        message_fail("cannot write %s: %s", options->output, strerror(errno));
+    int fd = private_file_create(options->output, &error);
+    if (fd < 0)
+        message_fail("%s", error.text);
     return fd;
 }
 

@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <limits.h>
+#include <unistd.h>
 
 #include "base/units.h"
 #include "cmd/message.h"
@@ -16,7 +17,7 @@ static const char help[] =
     "  -f file            read this file, not ktrace.out; - is standard input\n"
     "  -l                 wait at the end for more\n"
     "  -o file            write to this file\n"
-    "  --format name      kdump, strace, json or json-calls\n"
+    "  --format name      kdump, strace, json, json-calls, perfetto, or ctf (with -o folder)\n"
     "\n"
     "What to show:\n"
     "  -t points          only these records: c calls, n paths, i data, s signals, t structures, a arguments,\n"
@@ -197,6 +198,8 @@ void options_parse(struct options *options, int argc, char *argv[])
         options->input = "ktrace.out";
     if (options->format->own_files && !options->output)
         message_usage(usage, "--format %s needs -o", options->format->name);
+    if (options->format->binary && !options->output && isatty(STDOUT_FILENO))
+        message_usage(usage, "--format %s is not for a terminal: use -o", options->format->name);
     if (options->display.label && options->format != &format_kdump)
         message_usage(usage, "-u prints bare data, so it takes no --format");
     if (options->display.thread_ids)

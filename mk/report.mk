@@ -1,0 +1,3 @@
+# kreport's page is built into it.
+
+$(BUILD)/obj/src/report/page.o: $(wildcard src/report/page/*)

@@ -1,0 +1,219 @@
+#include "cmd/kreport/request.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/nearest.h"
+#include "base/units.h"
+#include "cmd/message.h"
+
+#define TOP_LIMIT 100000
+
+static const char usage[] = "usage: kreport [-f FILE]... [OPTION]... [REPORT]...\n";
+
+static const char option_help[] =
+    "\n"
+    "  -f FILE          a trace (default ktrace.out; - for standard input); several are merged\n"
+    "  -p, --pid N,...  only these processes or threads\n"
+    "  --comm NAME      only threads of this name\n"
+    "  --since TIME     only from 03:10, an ISO 8601 time, +2s from the start or -5m from the end\n"
+    "  --until TIME     only up to then\n"
+    "  --statistics     latencies: count, total, p50, p99 and maximum\n"
+    "  --top N          latencies: the N longest; other tables: their first N rows\n"
+    "  --histogram      latencies: their spread\n"
+    "  --log            latencies: every one\n"
+    "  --all            every row of every table\n"
+    "  --table NAME     only this table\n"
+    "  --json, --csv    output for programs\n"
+    "  -o FILE          write there, not to standard output\n"
+    "  --html FILE      write a page with timelines, a heat map and the reports\n";
+
+enum {
+    OPTION_COMM = 256,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_STATISTICS,
+    OPTION_TOP,
+    OPTION_HISTOGRAM,
+    OPTION_LOG,
+    OPTION_ALL,
+    OPTION_TABLE,
+    OPTION_JSON,
+    OPTION_CSV,
+    OPTION_HTML,
+    OPTION_VERSION,
+};
+
+static const struct option long_options[] = {
+    {"file", required_argument, NULL, 'f'},
+    {"output", required_argument, NULL, 'o'},
+    {"pid", required_argument, NULL, 'p'},
+    {"comm", required_argument, NULL, OPTION_COMM},
+    {"since", required_argument, NULL, OPTION_SINCE},
+    {"until", required_argument, NULL, OPTION_UNTIL},
+    {"statistics", no_argument, NULL, OPTION_STATISTICS},
+    {"top", required_argument, NULL, OPTION_TOP},
+    {"histogram", no_argument, NULL, OPTION_HISTOGRAM},
+    {"log", no_argument, NULL, OPTION_LOG},
+    {"all", no_argument, NULL, OPTION_ALL},
+    {"table", required_argument, NULL, OPTION_TABLE},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"csv", no_argument, NULL, OPTION_CSV},
+    {"html", required_argument, NULL, OPTION_HTML},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, OPTION_VERSION},
+    {0},
+};
+
+static _Noreturn void help(void)
+{
+    struct buffer text = {0};
+
+    buffer_text(&text, "\nAnswers questions from the traces that ktrace and lkst record. Reports:\n\n");
+    for (const struct report *const *report = reports; *report; report++)
+        buffer_format(&text, "  %-17s%s\n", *report == &report_diff ? "diff OTHER" : (*report)->name,
+                      (*report)->answers);
+    buffer_text(&text, option_help);
+    message_help(usage, buffer_string(&text));
+}
+
+static u64 number_of(const char *option, const char *text, u64 most)
+{
+    struct error error;
+    u64 number;
+
+    if (units_parse_number(text, 1, most, &number, &error) < 0)
+        message_usage(usage, "%s: %s", option, error.text);
+    return number;
+}
+
+static void choose_format(struct request *request, enum sheet_format format)
+{
+    if (request->format != SHEET_TEXT && request->format != format)
+        message_usage(usage, "choose one of --json and --csv");
+    request->format = format;
+}
+
+static void take_option(struct request *request, int option, char **argv)
+{
+    struct report_options *options = &request->options;
+    struct error error;
+
+    switch (option) {
+    case 'f':
+        *ARRAY_APPEND(request->files, request->file_count) = optarg;
+        break;
+    case 'o':
+        request->output = optarg;
+        break;
+    case 'p':
+        for (char *rest = optarg; rest;)
+            *ARRAY_APPEND(options->pids, options->pid_count) = (u32)number_of("--pid", strsep(&rest, ","), INT_MAX);
+        break;
+    case OPTION_COMM:
+        *ARRAY_APPEND(options->comms, options->comm_count) = optarg;
+        break;
+    case OPTION_SINCE:
+    case OPTION_UNTIL:
+        if (moment_parse(optarg, option == OPTION_SINCE ? &options->window.since : &options->window.until, &error) < 0)
+            message_usage(usage, "%s: %s", option == OPTION_SINCE ? "--since" : "--until", error.text);
+        break;
+    case OPTION_STATISTICS:
+        options->statistics = true;
+        break;
+    case OPTION_TOP:
+        options->top = number_of("--top", optarg, TOP_LIMIT);
+        break;
+    case OPTION_HISTOGRAM:
+        options->histogram = true;
+        break;
+    case OPTION_LOG:
+        options->log = true;
+        break;
+    case OPTION_ALL:
+        request->all = true;
+        break;
+    case OPTION_TABLE:
+        request->table = optarg;
+        break;
+    case OPTION_JSON:
+    case OPTION_CSV:
+        choose_format(request, option == OPTION_JSON ? SHEET_JSON : SHEET_CSV);
+        break;
+    case OPTION_HTML:
+        request->html = optarg;
+        options->page = true;
+        break;
+    case 'h':
+        help();
+    case OPTION_VERSION:
+        message_version("kreport");
+    default:
+        message_bad_option(usage, option, argv);
+    }
+}
+
+static void add_report(struct request *request, const struct report *report)
+{
+    for (size_t i = 0; i < request->report_count; i++)
+        if (request->reports[i] == report)
+            return;
+    request->reports[request->report_count++] = report;
+}
+
+/* An operand that is no report's name is a trace, unless it looks more like a slip of the hand. */
+static void add_file(struct request *request, const char *word)
+{
+    struct nearest nearest = {.word = word};
+
+    if (strcmp(word, "-") == 0 || strpbrk(word, "/.") || access(word, F_OK) == 0) {
+        *ARRAY_APPEND(request->files, request->file_count) = word;
+        return;
+    }
+    for (const struct report *const *report = reports; *report; report++)
+        nearest_offer(&nearest, (*report)->name);
+    message_usage(usage, "'%s' is neither a report nor a file; did you mean %s?", word, nearest.best);
+}
+
+static void take_operands(struct request *request, char **words)
+{
+    for (; *words; words++) {
+        const struct report *report = report_named(*words);
+
+        if (report == &report_diff && (request->other || !words[1]))
+            message_usage(usage, "diff takes one trace to compare with: kreport -f BAD diff GOOD");
+        if (report == &report_diff)
+            request->other = *++words;
+        if (report)
+            add_report(request, report);
+        else
+            add_file(request, *words);
+    }
+}
+
+void request_parse(struct request *request, int argc, char **argv)
+{
+    for (int option; (option = getopt_long(argc, argv, ":f:o:p:h", long_options, NULL)) != -1;)
+        take_option(request, option, argv);
+    take_operands(request, argv + optind);
+    if (request->html && (request->format != SHEET_TEXT || request->output || request->table || request->options.log))
+        message_usage(usage, "--html does not go with --json, --csv, --table, --log or -o");
+    if (!request->file_count)
+        *ARRAY_APPEND(request->files, request->file_count) = "ktrace.out";
+    if (request->report_count)
+        return;
+    add_report(request, &report_summary);
+    for (const struct report *const *report = reports; request->html && *report; report++)
+        if (*report != &report_diff && *report != &report_audit)
+            add_report(request, *report);
+}
+
+void request_free(struct request *request)
+{
+    free(request->files);
+    free(request->options.pids);
+    free(request->options.comms);
+}

@@ -1,0 +1,40 @@
+/* What the exports to other viewers share: one clock, and any record as a name with named fields. */
+#pragma once
+
+#include "base/arena.h"
+#include "output/output.h"
+#include "trace/event.h"
+
+/* The first recording's boot clock. Later recordings, perhaps of other boots, are placed by the wall clock. Zeroed, it
+ * is ready. */
+struct export_clock {
+    bool started;
+    u8 recording[16];
+    s64 wall_offset, shift;
+};
+
+u64 export_time(struct export_clock *clock, const struct trace_position *position, u64 time);
+
+struct export_field {
+    const char *name;
+    enum event_form form; /* FORM_UNSIGNED, FORM_SIGNED, FORM_HEX or FORM_TEXT */
+    u64 number;
+    const char *text; /* untrusted */
+};
+
+#define EXPORT_FIELD_LIMIT (2 * EVENT_FIELD_LIMIT)
+
+/* Names are LTTng's, where it has the event. They hold only letters, digits and '_'. */
+struct export_record {
+    const char *name;
+    size_t count;
+    struct export_field fields[EXPORT_FIELD_LIMIT];
+};
+
+/* Describes an EVENT_RECORD, with texts in `arena`, which is reset first. Returns false for state, which is no event.
+ */
+bool export_describe(struct export_record *out, struct arena *arena, const struct output_setup *setup,
+                     const struct event *event);
+
+void export_add_number(struct export_record *out, const char *name, enum event_form form, u64 number);
+void export_add_text(struct export_record *out, const char *name, const char *text);

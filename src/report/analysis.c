@@ -1,0 +1,238 @@
+#include "report/analysis.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "report/calls.h"
+#include "report/coverage.h"
+#include "report/scheduler.h"
+#include "report/series.h"
+#include "report/twins.h"
+
+struct owned_map {
+    struct map map;
+    struct owned_map *next;
+};
+
+struct analysis *analysis_new(const struct report_options *options)
+{
+    struct analysis *analysis = memory_new(sizeof(*analysis));
+
+    analysis->options = options;
+    analysis->window = options->window;
+    analysis->choosy = options->pid_count || options->comm_count || window_is_set(&options->window);
+    tasks_begin(analysis);
+    analysis->scheduler = scheduler_new(analysis);
+    analysis->coverage = coverage_new(analysis);
+    return analysis;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+    if (!analysis)
+        return;
+    for (struct series *series = analysis->series; series; series = series->next)
+        series_free(series);
+    for (struct owned_map *owned = analysis->maps; owned; owned = owned->next)
+        map_free(&owned->map);
+    map_free(&analysis->texts);
+    buffer_free(&analysis->scratch);
+    buffer_free(&analysis->formatted);
+    arena_free(&analysis->values);
+    arena_free(&analysis->arena);
+    free(analysis);
+}
+
+#define EACH_RUNNING(analysis, at)                                                                                    \
+    for (const struct running_report *at = (analysis)->running; at < (analysis)->running + (analysis)->running_count; \
+         at++)
+
+void *analysis_require(struct analysis *analysis, const struct report *report)
+{
+    EACH_RUNNING(analysis, at)
+    if (at->report == report)
+        return at->state;
+    void *state = analysis_new_memory(analysis, report->size);
+    if (report->begin)
+        report->begin(state, analysis);
+    analysis->running[analysis->running_count++] = (struct running_report){report, state};
+    return state;
+}
+
+void *analysis_new_memory(struct analysis *analysis, size_t size)
+{
+    return arena_new(&analysis->arena, size);
+}
+
+struct map *analysis_map(struct analysis *analysis)
+{
+    struct owned_map *owned = analysis_new_memory(analysis, sizeof(*owned));
+
+    owned->next = analysis->maps;
+    analysis->maps = owned;
+    return &owned->map;
+}
+
+const char *analysis_bytes(struct analysis *analysis, const char *bytes, size_t length)
+{
+    return map_key(map_obtain(&analysis->texts, length ? bytes : "", length ? strnlen(bytes, length) : 0, 0), NULL);
+}
+
+const char *analysis_text(struct analysis *analysis, const char *text)
+{
+    return analysis_bytes(analysis, text, strlen(text));
+}
+
+const char *analysis_format(struct analysis *analysis, const char *format, ...)
+{
+    va_list arguments;
+
+    analysis->formatted.length = 0;
+    va_start(arguments, format);
+    buffer_vformat(&analysis->formatted, format, arguments);
+    va_end(arguments);
+    return analysis_bytes(analysis, analysis->formatted.data, analysis->formatted.length);
+}
+
+struct ranked {
+    u64 score;
+    size_t order;
+    void *value;
+};
+
+static int compare_ranked(const void *first, const void *second)
+{
+    const struct ranked *a = first, *b = second;
+
+    return a->score != b->score ? (a->score < b->score ? 1 : -1) : (a->order > b->order) - (a->order < b->order);
+}
+
+void **analysis_rank(struct analysis *analysis, const struct map *map, size_t offset)
+{
+    struct ranked *ranked = memory_resize(NULL, map->count + 1, sizeof(*ranked));
+    void **values = analysis_new_memory(analysis, (map->count + 1) * sizeof(*values));
+    size_t count = 0;
+
+    MAP_EACH(map, char, value) {
+        ranked[count] = (struct ranked){*(const u64 *)(value + offset), count, value};
+        count++;
+    }
+    qsort(ranked, count, sizeof(*ranked), compare_ranked);
+    for (size_t i = 0; i < count; i++)
+        values[i] = ranked[i].value;
+    free(ranked);
+    return values;
+}
+
+u64 analysis_start(const struct analysis *analysis)
+{
+    const struct moment *since = &analysis->window.since;
+
+    return since->kind && since->value > (s64)analysis->first ? (u64)since->value : analysis->first;
+}
+
+u64 analysis_end(const struct analysis *analysis)
+{
+    const struct moment *until = &analysis->window.until;
+    s64 end = until->kind ? MINIMUM(until->value, (s64)analysis->now) : (s64)analysis->now;
+    s64 start = (s64)analysis_start(analysis);
+
+    return (u64)MAXIMUM(end, start);
+}
+
+void analysis_give_span(struct analysis *analysis, const struct span *span)
+{
+    EACH_RUNNING(analysis, at)
+    if (at->report->span)
+        at->report->span(at->state, span);
+}
+
+void analysis_break(struct analysis *analysis)
+{
+    analysis->broken_at = analysis->now;
+    analysis->sound_from = MAXIMUM(analysis->sound_from, analysis->now);
+    scheduler_break(analysis->scheduler);
+}
+
+void analysis_start_recording(struct recording *recording, u64 time)
+{
+    struct analysis *analysis = recording->analysis;
+
+    recording->running = true;
+    if (!analysis->flights_running && recording->covered_from > time) {
+        analysis->sound_from = MAXIMUM(analysis->sound_from, recording->covered_from);
+        analysis->scratch.length = 0;
+        units_print_duration(&analysis->scratch, recording->covered_from - time);
+        coverage_add(analysis, NULL, "in the first %s, some CPUs' events had been overwritten: no wait is timed there",
+                     buffer_string(&analysis->scratch));
+    }
+    analysis->flights_running += recording->flight;
+    window_holds(&analysis->window, (s64)time); /* a pipe's window is fixed by its first time */
+}
+
+void analysis_end_recording(struct recording *recording)
+{
+    struct analysis *analysis = recording->analysis;
+    bool others = false;
+
+    analysis->recording = recording;
+    decoder_finish(recording->decoder);
+    if (!recording->running)
+        return;
+    analysis->flights_running -= recording->flight;
+    for (const struct recording *other = analysis->recordings; other; other = other->next)
+        others |= other != recording && other->running && (other->flight || !recording->flight);
+    if (others)
+        return;
+    scheduler_pause(analysis->scheduler);
+    EACH_RUNNING(analysis, at)
+    if (at->report->pause)
+        at->report->pause(at->state);
+    analysis_break(analysis);
+}
+
+static void take_call(struct analysis *analysis, const struct event *event, struct task *task)
+{
+    struct occurrence when = calls_occurrence(analysis, event, task);
+    bool chosen = analysis_chooses(analysis, task, when.start, when.end);
+
+    if (UNLIKELY(call_classes(event->call) & CLASS_NET))
+        calls_rename_socket(analysis, event->call);
+    EACH_RUNNING(analysis, at)
+    if (at->report->call)
+        at->report->call(at->state, event, task, chosen);
+}
+
+static void take_record(struct analysis *analysis, const struct event *event, struct task *task)
+{
+    const struct record *record = event->record;
+    u64 time = analysis_time(analysis, record);
+    bool chosen = analysis_chooses(analysis, task, time, time);
+
+    tasks_note(analysis, event, task);
+    if (record->flags & RECORD_REPEATED)
+        return;
+    coverage_note(analysis->coverage, record);
+    scheduler_note(analysis->scheduler, event, task);
+    EACH_RUNNING(analysis, at)
+    if (at->report->record)
+        at->report->record(at->state, event, task, chosen);
+}
+
+void analysis_take(void *context, const struct event *event)
+{
+    struct analysis *analysis = context;
+
+    if (event->kind == EVENT_CALL || event->kind == EVENT_BLOB)
+        return;
+    struct task *task = event->thread->context;
+    if (UNLIKELY(!task || task->tid != event->thread->tid || event->record->kind == RECORD_TASK))
+        task = tasks_obtain(analysis, event->thread);
+    if (UNLIKELY(analysis->twins) && twins_is_second(analysis->twins, event, task))
+        return;
+    if (event->kind == EVENT_RECORD)
+        take_record(analysis, event, task);
+    else
+        take_call(analysis, event, task);
+}

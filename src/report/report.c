@@ -1,0 +1,29 @@
+#include "report/report.h"
+
+#include "report/analysis.h"
+
+const struct report *const reports[] = {
+    &report_summary, &report_errors, &report_files, &report_io,    &report_syscalls,
+    &report_slow,    &report_tree,   &report_net,   &report_audit, &report_diff,
+    &report_sched,   &report_irq,    &report_block, &report_locks, &report_timers,
+    &report_memory,  &report_ipc,    &report_wait,  NULL,
+};
+
+const struct report *report_named(const char *name)
+{
+    const struct report *const *report = reports;
+
+    while (*report && strcmp((*report)->name, name) != 0)
+        report++;
+    return *report;
+}
+
+void report_print(const struct report *report, struct analysis *analysis, struct sheet *sheet)
+{
+    sheet_begin_report(sheet, report->name);
+    sheet_whole_table(sheet, "blind_spots", "Blind spots");
+    for (const char **spot = coverage_spots(analysis, report); *spot; spot++)
+        SHEET_ROW(sheet, TEXT("text", *spot));
+    report->print(analysis_require(analysis, report), sheet);
+    sheet_end_report(sheet);
+}

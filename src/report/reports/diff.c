@@ -1,0 +1,231 @@
+/*
+ * Each run is reduced to a set of deeds: a program, an action, its target and the outcomes that it had. Order, counts
+ * and times are left out, and names lose what changes from run to run: traced pids, inode numbers, and the random part
+ * of names that were made exclusively, as mkstemp and mkdtemp make them.
+ */
+#include "report/reports/diff.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "report/calls.h"
+
+#define OUTCOMES_KEPT 4
+#define RANDOM_LENGTH 6
+#define OPEN_NEW 0300 /* O_CREAT | O_EXCL */
+
+struct deed {
+    const char *comm, *action, *target;
+    const char *outcomes[OUTCOMES_KEPT]; /* in alphabetical order */
+    u64 count;
+};
+
+struct diff {
+    struct analysis *analysis;
+    struct map *deeds;       /* by their texts, so that another analysis can look them up */
+    struct map *temporaries; /* last parts of paths */
+    struct diff *other;
+};
+
+static void begin(void *state, struct analysis *analysis)
+{
+    *(struct diff *)state = (struct diff){analysis, analysis_map(analysis), analysis_map(analysis)};
+}
+
+static bool is_pid(const struct analysis *analysis, const char *digits)
+{
+    u64 key = (u64)analysis->recording->boot << 32 | (u32)strtoul(digits, NULL, 10);
+
+    return map_find_number(analysis->tasks.threads, key);
+}
+
+/* The longest run of letters and digits in a name, or the last of equals, if it is long enough to be random. */
+static void add_temporary(struct buffer *out, const char *name, size_t length)
+{
+    size_t best = 0, best_end = 0;
+
+    for (size_t at = 0, run = 0; at < length; at++) {
+        run = isalnum((u8)name[at]) || (name[at] == '_' && run) ? run + 1 : 0;
+        if (run >= RANDOM_LENGTH || run >= best) {
+            best = run;
+            best_end = at + 1;
+        }
+    }
+    buffer_add(out, name, best < RANDOM_LENGTH ? length : best_end - best);
+    if (best < RANDOM_LENGTH)
+        return;
+    buffer_text(out, "XXXXXX");
+    buffer_add(out, name + best_end, length - best_end);
+}
+
+static void add_steady(struct diff *diff, struct buffer *out, const char *part, size_t length)
+{
+    if (map_find(diff->temporaries, part, length)) {
+        add_temporary(out, part, length);
+        return;
+    }
+    for (size_t at = 0, digits; at < length; at += MAXIMUM(digits, 1)) {
+        digits = strspn(part + at, "0123456789");
+        bool inode = at >= 2 && part[at - 1] == '[' && part[at - 2] == ':';
+        bool in_proc = !at && out->length == strlen("/proc/") && memcmp(out->data, "/proc/", out->length) == 0;
+
+        if (digits &&
+            (inode || in_proc || (digits >= 3 && (!at || part[at - 1] != ':') && is_pid(diff->analysis, part + at))))
+            buffer_text(out, inode ? "N" : "PID");
+        else
+            buffer_add(out, part + at, MAXIMUM(digits, 1));
+    }
+}
+
+static const char *steady(struct diff *diff, const char *text)
+{
+    struct buffer *out = &diff->analysis->scratch;
+
+    out->length = 0;
+    for (size_t length; *text; text += length) {
+        length = strcspn(text, "/ ");
+        add_steady(diff, out, text, length);
+        if (text[length])
+            buffer_char(out, text[length++]);
+    }
+    return analysis_bytes(diff->analysis, out->data, out->length);
+}
+
+static void note(struct diff *diff, const struct task *task, const char *action, const char *target,
+                 const char *outcome)
+{
+    struct buffer *key = &diff->analysis->scratch;
+    const char *comm = task->life->comm;
+
+    key->length = 0;
+    buffer_add(key, comm, strlen(comm) + 1);
+    buffer_add(key, action, strlen(action) + 1);
+    buffer_text(key, target ? target : "");
+    struct deed *deed = map_obtain(diff->deeds, key->data, key->length, sizeof(*deed));
+    if (!deed->count++)
+        *deed = (struct deed){comm, action, target, .count = 1};
+    for (const char **at = deed->outcomes; outcome && at < deed->outcomes + OUTCOMES_KEPT; at++) {
+        int order = *at ? strcmp(outcome, *at) : -1;
+        const char *displaced = *at;
+
+        if (order == 0)
+            return;
+        if (order < 0) {
+            *at = outcome;
+            outcome = displaced;
+        }
+    }
+}
+
+static void note_temporary(struct diff *diff, const struct call *call, const char *path)
+{
+    bool private_folder = (call_id(call) == CALL_mkdir || call_id(call) == CALL_mkdirat) &&
+                          (u32)call->slots[call_id(call) == CALL_mkdir ? 1 : 2] == 0700;
+    const char *name = strrchr(path, '/');
+
+    if (name && !call_errno(call) && (private_folder || (call->opened && (call->opened->flags & OPEN_NEW) == OPEN_NEW)))
+        map_obtain(diff->temporaries, name + 1, strlen(name + 1), 0);
+}
+
+static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
+{
+    struct diff *diff = state;
+    struct analysis *analysis = diff->analysis;
+    const struct call *call = event->call;
+    enum call_id id = call_id(call);
+    int error = calls_failure(call);
+    bool names = call_classes(call) & CLASS_FILE || id == CALL_connect || id == CALL_bind;
+
+    /* Whether these happen at all depends on timing. */
+    if (!chosen || !call->returned || (!names && (!error || calls_is_routine(call, error))))
+        return;
+    const char *target = calls_target(analysis, call);
+    if (target && names)
+        note_temporary(diff, call, target);
+    if (error == EINPROGRESS)
+        error = 0;
+    if (error || (target && id != CALL_execve))
+        note(diff, task, id == CALL_getsockopt && !call_errno(call) ? "connect" : calls_name(analysis, call),
+             target ? steady(diff, target) : NULL, error ? calls_error_name(analysis, error) : "ok");
+}
+
+static void take_record(void *state, const struct event *event, struct task *task, bool chosen)
+{
+    struct diff *diff = state;
+    const struct record *record = event->record;
+
+    if (!chosen || !task->tid)
+        return;
+    if (record->kind == RECORD_EXEC)
+        note(diff, task, "ran", steady(diff, life_command(task->life)), "ok");
+    else if (record->kind == RECORD_EXIT && record->code & EXIT_PROCESS)
+        note(diff, task, "ended", NULL, life_outcome(diff->analysis, task->life, false));
+    else if (record->kind == RECORD_SIGNAL && record->code != ABI_SIGCHLD && abi_signal_name(record->code))
+        note(diff, task, "signal", abi_signal_name(record->code), "delivered");
+}
+
+void diff_against(struct analysis *analysis, struct analysis *other)
+{
+    struct diff *diff = analysis_require(analysis, &report_diff);
+
+    diff->other = analysis_require(other, &report_diff);
+    for (const char **spot = coverage_spots(other, &report_diff); *spot; spot++)
+        coverage_add(analysis, &report_diff, "in the other trace, %s", *spot);
+}
+
+static const char *outcomes_of(struct diff *diff, const struct deed *deed)
+{
+    struct buffer *text = &diff->analysis->scratch;
+
+    text->length = 0;
+    for (size_t i = 0; i < OUTCOMES_KEPT && deed->outcomes[i]; i++)
+        buffer_format(text, "%s%s", i ? ", " : "", deed->outcomes[i]);
+    return analysis_bytes(diff->analysis, text->data, text->length);
+}
+
+static const struct deed *counterpart(const struct diff *in, const struct deed *deed)
+{
+    size_t size;
+    const void *key = map_key(deed, &size);
+
+    return map_find(in->deeds, key, size);
+}
+
+static void print_only(struct diff *diff, const struct diff *own, const struct diff *other, struct sheet *sheet)
+{
+    MAP_EACH(own->deeds, struct deed, deed)
+        if (!counterpart(other, deed))
+            SHEET_ROW(sheet, NUMBER("count", deed->count), TEXT("comm", deed->comm), TEXT("action", deed->action),
+                      TEXT("outcome", outcomes_of(diff, deed)), TEXT("target", deed->target));
+}
+
+static void print(void *state, struct sheet *sheet)
+{
+    struct diff *diff = state;
+
+    sheet_table(sheet, "different", "Done in both runs, with different outcomes, earliest first");
+    MAP_EACH(diff->deeds, struct deed, deed) {
+        const struct deed *other = counterpart(diff->other, deed);
+        const char *here = outcomes_of(diff, deed), *there = other ? outcomes_of(diff, other) : here;
+
+        if (here != there)
+            SHEET_ROW(sheet, TEXT("comm", deed->comm), TEXT("action", deed->action), TEXT("this", here),
+                      TEXT("other", there), TEXT("target", deed->target));
+    }
+    sheet_table(sheet, "only_this", "Only in this run");
+    print_only(diff, diff, diff->other, sheet);
+    sheet_table(sheet, "only_other", "Only in the other run");
+    print_only(diff, diff->other, diff, sheet);
+}
+
+const struct report report_diff = {
+    "diff",
+    "what differs from the run in the trace OTHER",
+    {{"paths", POINT_PATHS}},
+    sizeof(struct diff),
+    begin,
+    take_call,
+    take_record,
+    .print = print,
+};

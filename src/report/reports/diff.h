@@ -1,0 +1,7 @@
+/* The report that takes two analyses. */
+#pragma once
+
+#include "report/analysis.h"
+
+/* Says what `analysis` is compared with. Both have read their traces for report_diff, and `other` must outlive it. */
+void diff_against(struct analysis *analysis, struct analysis *other);

@@ -1,0 +1,328 @@
+/*
+ * What failed. Most failures are steps of a search, so each thread's recent ones wait for a success that explains
+ * them: the same call on the same thing, or for a missing file, any call on a file of the same name. A search is a run
+ * of consecutive tries, so a failure stops waiting once its thread has gone on to a few other files.
+ */
+#include <errno.h>
+#include <fnmatch.h>
+
+#include "report/calls.h"
+#include "report/reports/parts.h"
+
+#define WAITING_LIMIT 512
+#define PATIENCE 16 /* in successful looks at other files; an open counts as four */
+#define LAST_KEPT 8
+#define LAST_SHOWN 3
+
+enum standing {
+    UNEXPLAINED,
+    FOUND_LATER,
+    OPTIONAL,
+    ROUTINE,
+};
+
+struct failure {
+    const char *call, *target, *comm;
+    const char *found; /* what ended its search */
+    int error;
+    enum standing standing; /* FOUND_LATER is decided for each occurrence, by `explained` */
+    u64 count, explained;
+    u64 last;
+    bool told; /* as one before a bad exit */
+};
+
+struct waiting {
+    struct waiting *next;
+    struct failure *failure;
+    const char *name; /* that the search is for; NULL unless the file was missing */
+    u64 count, deadline;
+};
+
+struct searcher {
+    struct waiting *oldest, *newest;
+    size_t count;
+    u64 looks;
+};
+
+struct last_failures {
+    struct life *life;
+    struct last_failure {
+        struct life *life;
+        struct failure *failure;
+        u64 time;
+    } kept[LAST_KEPT]; /* newest first */
+};
+
+struct errors {
+    struct analysis *analysis;
+    struct map *failures, *searchers, *lasts;
+    struct waiting *spare;
+};
+
+/* Files that the C library and common runtimes look for, and do without. */
+static const char *const optional_files[] = {
+    "/etc/ld.so.preload",
+    "/etc/ld.so.nohwcap",
+    "*/glibc-hwcaps/*",
+    "/usr/lib/locale/*",
+    "/usr/share/locale*",
+    "*/gconv/*",
+    "*/run/nscd/socket",
+    "/sys/fs/selinux",
+    "/selinux",
+    "/etc/selinux/config",
+    "*/__pycache__/*",
+    "*/pyvenv.cfg",
+    "*._pth",
+    "*/pybuilddir.txt",
+    "*/lib/python*.zip",
+    "/etc/suid-debug",
+    "*/crypto/fips_enabled",
+    "/run/systemd/userdb*",
+    "*/Modules/Setup.local",
+};
+
+static void begin(void *state, struct analysis *analysis)
+{
+    *(struct errors *)state =
+        (struct errors){analysis, analysis_map(analysis), analysis_map(analysis), analysis_map(analysis)};
+}
+
+static const char *last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+static enum standing standing_of(const struct call *call, int error, const char *target)
+{
+    for (size_t i = 0; target && error == ENOENT && i < COUNT_OF(optional_files); i++)
+        if (fnmatch(optional_files[i], target, 0) == 0)
+            return OPTIONAL;
+    return calls_is_routine(call, error) ? ROUTINE : UNEXPLAINED;
+}
+
+static void stop_waiting(struct errors *errors, struct searcher *searcher, struct waiting **link)
+{
+    struct waiting *waiting = *link;
+
+    *link = waiting->next;
+    waiting->next = errors->spare;
+    errors->spare = waiting;
+    searcher->count--;
+    if (searcher->newest == waiting)
+        searcher->newest = link == &searcher->oldest ? NULL : (struct waiting *)link; /* `next` is its first field */
+}
+
+static const char *searched_name(const struct searcher *searcher, const struct call *call,
+                                 const struct failure *failure)
+{
+    bool exec = call_id(call) == CALL_execve || call_id(call) == CALL_execveat;
+    const struct waiting *before = searcher->newest;
+    size_t length = strlen(failure->target);
+
+    if (failure->error != ENOENT && failure->error != ENOTDIR && !(exec && failure->error == EACCES))
+        return NULL;
+
+    /* After a miss, the loader asks whether the folder is there at all. */
+    if (before && before->name && before->deadline == searcher->looks + PATIENCE &&
+        strncmp(before->failure->target, failure->target, length) == 0 && before->failure->target[length] == '/' &&
+        call_classes(call) & CLASS_ANY_STAT)
+        return before->name;
+    return last_name(failure->target);
+}
+
+static void start_waiting(struct errors *errors, const struct call *call, const struct task *task,
+                          struct failure *failure)
+{
+    struct searcher *searcher = MAP_AT(errors->searchers, struct searcher, (u64)task);
+    const char *name = searched_name(searcher, call, failure);
+    struct waiting *waiting = searcher->newest;
+
+    if (!waiting || waiting->failure != failure) {
+        if (searcher->count == WAITING_LIMIT)
+            stop_waiting(errors, searcher, &searcher->oldest);
+        waiting = errors->spare ? errors->spare : analysis_new_memory(errors->analysis, sizeof(*waiting));
+        errors->spare = waiting->next;
+        *waiting = (struct waiting){NULL, failure, name};
+        *(searcher->newest ? &searcher->newest->next : &searcher->oldest) = waiting;
+        searcher->newest = waiting;
+        searcher->count++;
+    }
+    waiting->count++;
+    waiting->deadline = searcher->looks + PATIENCE;
+}
+
+/* Takes the failure out of the process's last ones, or else the oldest; with a `time`, puts it first. */
+static void move_last(struct last_failures *lasts, struct failure *failure, u64 time)
+{
+    size_t place = 0;
+
+    while (place < LAST_KEPT - 1 && lasts->kept[place].failure != failure)
+        place++;
+    if (time) {
+        memmove(lasts->kept + 1, lasts->kept, place * sizeof(lasts->kept[0]));
+        lasts->kept[0] = (struct last_failure){lasts->life, failure, time};
+    } else if (lasts->kept[place].failure == failure) {
+        memmove(lasts->kept + place, lasts->kept + place + 1, (LAST_KEPT - 1 - place) * sizeof(lasts->kept[0]));
+        lasts->kept[LAST_KEPT - 1].failure = NULL;
+    }
+}
+
+static void note_failure(struct errors *errors, const struct call *call, struct task *task, int error)
+{
+    struct analysis *analysis = errors->analysis;
+    const char *name = call_errno(call) ? calls_name(analysis, call) : analysis_text(analysis, "connect");
+    const char *target = calls_target(analysis, call);
+    struct failure *failure = MAP_AT(errors->failures, struct failure, (u64)name, (u64)target, (u64)task->comm, error);
+
+    if (!failure->count++)
+        *failure = (struct failure){name, target, task->comm, NULL, error, standing_of(call, error, target), 1};
+    failure->last = call->end + analysis->recording->shift;
+    if (failure->standing == ROUTINE)
+        return;
+    if (target && (call_classes(call) & CLASS_FILE || call_id(call) == CALL_connect || call_id(call) == CALL_bind))
+        start_waiting(errors, call, task, failure);
+    if (failure->standing == UNEXPLAINED) {
+        struct last_failures *lasts = MAP_AT(errors->lasts, struct last_failures, (u64)task->life);
+
+        lasts->life = task->life;
+        move_last(lasts, failure, failure->last);
+    }
+}
+
+static bool makes_file(const struct call *call)
+{
+    return call_classes(call) & CLASS_CHANGE || (call->opened && call->opened->flags & 03);
+}
+
+static void note_success(struct errors *errors, const struct call *call, const struct task *task)
+{
+    struct analysis *analysis = errors->analysis;
+    struct searcher *searcher = map_find_number(errors->searchers, (u64)task);
+
+    if (!searcher || !searcher->count)
+        return;
+    const char *target = call_classes(call) & CLASS_CHANGE ? calls_path(analysis, call, 1) : NULL;
+    if (!target && !(target = calls_target(analysis, call)))
+        return;
+    const char *name = last_name(target), *called = calls_name(analysis, call);
+    struct last_failures *lasts = map_find_number(errors->lasts, (u64)task->life);
+
+    for (struct waiting **link = &searcher->oldest, *waiting; (waiting = *link);) {
+        struct failure *failure = waiting->failure;
+        bool explains = failure->target == target ? waiting->name || failure->call == called
+                                                  : waiting->name && !makes_file(call) && !strcmp(waiting->name, name);
+
+        if (explains) {
+            failure->explained += waiting->count;
+            failure->found = target;
+            if (lasts)
+                move_last(lasts, failure, 0);
+        }
+        if (explains || searcher->looks >= waiting->deadline)
+            stop_waiting(errors, searcher, link);
+        else
+            link = &waiting->next;
+    }
+    searcher->looks += call->opened ? 4 : 1;
+}
+
+static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
+{
+    const struct call *call = event->call;
+
+    if (!call->returned)
+        return;
+    if (call->result < 0 || call_id(call) == CALL_getsockopt) {
+        int error = calls_failure(call);
+
+        if (error && chosen)
+            note_failure(state, call, task, error);
+    } else if (call_classes(call) & CLASS_FILE || call_id(call) == CALL_connect || call_id(call) == CALL_bind) {
+        note_success(state, call, task);
+    }
+}
+
+static size_t print_last(struct errors *errors, struct sheet *sheet)
+{
+    struct analysis *analysis = errors->analysis;
+    struct map *shown = analysis_map(analysis);
+
+    MAP_EACH(errors->lasts, struct last_failures, lasts)
+        for (size_t i = 0; life_failed(lasts->life) && i < LAST_SHOWN && lasts->kept[i].failure; i++)
+            *MAP_AT(shown, struct last_failure, shown->count) = lasts->kept[i];
+    sheet_table(sheet, "before_bad_exit", "The last failures before a bad exit, latest first");
+    for (struct last_failure **at = RANKED(analysis, shown, struct last_failure, time); *at; at++) {
+        struct failure *failure = (*at)->failure;
+        const struct life *life = (*at)->life;
+
+        failure->told = true;
+        SHEET_ROW(sheet, NUMBER("pid", life->pid), TEXT("comm", life->comm),
+                  TEXT("ended", life_outcome(analysis, life, false)), TEXT("call", failure->call),
+                  TEXT("error", calls_error_name(analysis, failure->error)), TEXT("target", failure->target));
+    }
+    return shown->count;
+}
+
+static size_t print_standing(struct errors *errors, struct sheet *sheet, enum standing standing, bool brief)
+{
+    struct analysis *analysis = errors->analysis;
+    struct failure **ranked = standing == UNEXPLAINED ? RANKED(analysis, errors->failures, struct failure, last)
+                                                      : RANKED(analysis, errors->failures, struct failure, count);
+    size_t rows = 0;
+
+    for (; *ranked; ranked++) {
+        const struct failure *failure = *ranked;
+        u64 count = standing == FOUND_LATER         ? failure->explained
+                    : standing == failure->standing ? failure->count - failure->explained
+                                                    : 0;
+        struct cell cells[] = {
+            NUMBER("count", count),          TEXT("comm", failure->comm),
+            TEXT("call", failure->call),     TEXT("error", calls_error_name(analysis, failure->error)),
+            TEXT("target", failure->target), TEXT("found", failure->found),
+        };
+
+        if (count && !(brief && failure->told && count == 1))
+            sheet_row(sheet, cells, COUNT_OF(cells) - (standing != FOUND_LATER));
+        rows += count > 0;
+    }
+    return rows;
+}
+
+static size_t print_serious(struct errors *errors, struct sheet *sheet, bool brief)
+{
+    size_t rows = print_last(errors, sheet);
+
+    if (rows && brief && sheet->format == SHEET_TEXT && sheet->limit && !sheet->only)
+        return rows;
+    sheet_table(sheet, "failed", "Failures that nothing made good, latest first");
+    return rows + print_standing(errors, sheet, UNEXPLAINED, brief);
+}
+
+size_t errors_print_brief(void *errors, struct sheet *sheet)
+{
+    return print_serious(errors, sheet, true);
+}
+
+static void print(void *state, struct sheet *sheet)
+{
+    print_serious(state, sheet, false);
+    sheet_table(sheet, "found_later", "Searches and retries that succeeded in the end");
+    print_standing(state, sheet, FOUND_LATER, false);
+    sheet_table(sheet, "optional", "Missing files that programs do without");
+    print_standing(state, sheet, OPTIONAL, false);
+    sheet_table(sheet, "routine", "Routine errors");
+    print_standing(state, sheet, ROUTINE, false);
+}
+
+const struct report report_errors = {
+    "errors",
+    "what failed, with harmless searches set apart",
+    {{"calls", POINT_CALLS, EVENT_call}},
+    sizeof(struct errors),
+    begin,
+    .call = take_call,
+    .print = print,
+};

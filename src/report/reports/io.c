@@ -1,0 +1,188 @@
+/* Reads, writes and syncs by file: their sizes and times, and those that a buffer or a cache would have saved. */
+#include "report/calls.h"
+#include "report/reports/parts.h"
+
+#define TINY_BYTES 64
+#define MANY_TINY 100
+#define MANY_REPEATS 10
+
+enum direction {
+    READING,
+    WRITING,
+    SYNCING,
+};
+
+static const char *const directions[] = {"read", "write", "sync"};
+
+struct stream {
+    const char *name;
+    enum direction direction;
+    bool counter; /* an eventfd or the like, whose reads cannot be larger */
+    struct tally *tallies[2];
+    u64 calls, bytes, largest, time, tiny;
+    u64 passes, repeats; /* reads that follow an open or a rewind; transfers at the same offset as the last */
+    bool rewound, positioned;
+    u64 offset;
+    u64 repetition;
+};
+
+struct io {
+    struct analysis *analysis;
+    struct map *streams;
+    struct series *series[2]; /* busy, then idle */
+};
+
+static const struct series_kind kinds[] = {
+    {"io_time", "Time in I/O", "operation", .has_bytes = true},
+    {"io_idle", "Idle waits for input", "operation", .has_bytes = true},
+};
+
+static void begin(void *state, struct analysis *analysis)
+{
+    struct io *io = state;
+
+    *io = (struct io){analysis, analysis_map(analysis)};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        io->series[i] = series_new(analysis, &kinds[i]);
+}
+
+static struct stream *stream_of(struct io *io, const struct call *call, int position, enum direction direction)
+{
+    struct file *file = call->files[position];
+    const char *name = calls_file_name(io->analysis, file);
+
+    if (!name && call_has_arguments(call) && (size_t)position < call->row->argument_count &&
+        call->row->arguments[position].type == &type_fd)
+        name = analysis_format(io->analysis, "(descriptor %lld)", (s64)call_argument(call, position));
+    name = name ? name : "(unknown)";
+    struct stream *stream = map_obtain_number(io->streams, (u64)name * 4 + direction, sizeof(*stream));
+    stream->name = name;
+    stream->direction = direction;
+    stream->counter = file && file->kind == FILE_OTHER;
+    return stream;
+}
+
+static void note_repetition(struct stream *stream, const struct call *call)
+{
+    enum call_id id = call_id(call);
+
+    if ((id == CALL_pread64 || id == CALL_pwrite64) && call_has_arguments(call)) {
+        stream->repeats += stream->positioned && stream->offset == call_argument(call, 3);
+        stream->positioned = true;
+        stream->offset = call_argument(call, 3);
+    }
+    stream->passes += stream->rewound;
+    stream->rewound = false;
+    stream->repetition = stream->passes + stream->repeats;
+}
+
+static void note(struct io *io, const struct event *event, struct occurrence when, int position,
+                 enum direction direction)
+{
+    const struct call *call = event->call;
+    struct stream *stream = stream_of(io, call, position, direction);
+    bool idle = calls_is_idle(call);
+
+    if (!stream->tallies[idle])
+        stream->tallies[idle] =
+            series_tally(io->series[idle], analysis_format(io->analysis, "%s %s", directions[direction], stream->name));
+    if (direction != SYNCING && call->returned && !when.failed) {
+        when.bytes = call->result;
+        stream->calls++;
+        stream->bytes += when.bytes;
+        stream->largest = MAXIMUM(stream->largest, when.bytes);
+        stream->time += idle || when.untimed ? 0 : occurrence_duration(&when);
+        stream->tiny += when.bytes && when.bytes <= TINY_BYTES && !stream->counter;
+        note_repetition(stream, call);
+    }
+    if (series_lists(io->series[idle], &when))
+        when.detail = calls_describe(io->analysis, event);
+    series_add(io->series[idle], stream->tallies[idle], &when);
+}
+
+static void rewind_file(struct io *io, struct file *file)
+{
+    if (!file || file->kind != FILE_PATH)
+        return;
+    struct stream *stream = map_find_number(io->streams, (u64)calls_file_name(io->analysis, file) * 4 + READING);
+    if (stream) {
+        stream->passes = MAXIMUM(stream->passes, 1);
+        stream->rewound = true;
+        stream->positioned = false;
+    }
+}
+
+static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
+{
+    struct io *io = state;
+    const struct call *call = event->call;
+    u32 classes = call_classes(call);
+    int from, to;
+
+    if (!chosen)
+        return;
+    if (!(classes & (CLASS_READ | CLASS_WRITE | CLASS_COPY | CLASS_SYNC))) {
+        if (classes & CLASS_FILE)
+            rewind_file(io, call->opened);
+        else if (call_id(call) == CALL_lseek && call->returned && call->result == 0)
+            rewind_file(io, call->files[0]);
+        return;
+    }
+    struct occurrence when = calls_occurrence(io->analysis, event, task);
+    calls_transfer(call, &from, &to);
+    if (classes & CLASS_SYNC)
+        note(io, event, when, 0, SYNCING);
+    if (to >= 0)
+        note(io, event, when, to, WRITING);
+    when.untimed |= to >= 0; /* a copy's time is charged once, to its destination */
+    if (from >= 0)
+        note(io, event, when, from, READING);
+}
+
+u64 io_tiny_calls(void *io)
+{
+    u64 tiny = 0;
+
+    MAP_EACH(((struct io *)io)->streams, struct stream, stream)
+        tiny += stream->tiny >= MANY_TINY ? stream->tiny : 0;
+    return tiny;
+}
+
+static void print_stream(struct sheet *sheet, const struct stream *stream)
+{
+    SHEET_ROW(sheet, NUMBER("calls", stream->calls), RARE("tiny", stream->tiny), BYTES("bytes", stream->bytes),
+              BYTES("mean", (stream->bytes + stream->calls / 2) / stream->calls), BYTES("largest", stream->largest),
+              DURATION("time", stream->time), TEXT("direction", directions[stream->direction]),
+              TEXT("file", stream->name));
+}
+
+static void print(void *state, struct sheet *sheet)
+{
+    struct io *io = state;
+    struct stream **at;
+
+    sheet_table(sheet, "tiny", "Many reads or writes of 64 bytes or less");
+    for (at = RANKED(io->analysis, io->streams, struct stream, tiny); *at && (*at)->tiny >= MANY_TINY; at++)
+        print_stream(sheet, *at);
+    sheet_table(sheet, "repeated", "Repeated I/O");
+    for (at = RANKED(io->analysis, io->streams, struct stream, repetition); *at && (*at)->repetition >= MANY_REPEATS;
+         at++)
+        SHEET_ROW(sheet, RARE("from_the_start", (*at)->passes), RARE("same_offset_again", (*at)->repeats),
+                  BYTES("bytes", (*at)->bytes), TEXT("direction", directions[(*at)->direction]),
+                  TEXT("file", (*at)->name));
+    series_print(io->series[false], sheet);
+    sheet_table(sheet, "sizes", "Bytes moved");
+    for (at = RANKED(io->analysis, io->streams, struct stream, bytes); *at && (*at)->bytes; at++)
+        print_stream(sheet, *at);
+    series_print(io->series[true], sheet);
+}
+
+const struct report report_io = {
+    "io",
+    "bytes, sizes and time by file; tiny and repeated I/O",
+    {{"calls", POINT_CALLS, EVENT_call}},
+    sizeof(struct io),
+    begin,
+    .call = take_call,
+    .print = print,
+};

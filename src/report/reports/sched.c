@@ -1,0 +1,95 @@
+/* Waits for a CPU, and who had it meanwhile. */
+#include "report/reports/parts.h"
+#include "report/scheduler.h"
+
+struct share {
+    const char *label;
+    u64 time, count;
+};
+
+struct sched {
+    struct analysis *analysis;
+    struct series *delays, *throttles;
+    struct map *running, *rivals;
+};
+
+static void begin(void *state, struct analysis *analysis)
+{
+    static const struct series_kind delays = {"delays", "Waits for a CPU", "task"};
+    static const struct series_kind throttles = {"throttled", "Throttled by a cgroup's quota", "task"};
+    struct sched *sched = state;
+
+    *sched = (struct sched){analysis, .running = analysis_map(analysis), .rivals = analysis_map(analysis)};
+    sched->delays = series_new(analysis, &delays);
+    sched->throttles = series_new(analysis, &throttles);
+}
+
+static void add_share(struct map *shares, const char *label, u64 time)
+{
+    struct share *share = MAP_AT(shares, struct share, (u64)label);
+
+    *share = (struct share){label, share->time + time, share->count + 1};
+}
+
+static void take_span(void *state, const struct span *span)
+{
+    struct sched *sched = state;
+    struct analysis *analysis = sched->analysis;
+    struct occurrence when = {span->start, span->end, span->task, .open = span->open};
+    struct series *series = span->kind == SPAN_RUNNABLE ? sched->delays : sched->throttles;
+
+    if (span->kind >= SPAN_BLOCKED || !analysis_chooses(analysis, span->task, span->start, span->end))
+        return;
+    if (span->kind == SPAN_RUNNING) {
+        add_share(sched->running, span->task->label, span_length(analysis, span));
+        return;
+    }
+    if (span->by)
+        add_share(sched->rivals, span->by, span_length(analysis, span));
+    if (series_lists(series, &when)) {
+        analysis->scratch.length = 0;
+        buffer_format(&analysis->scratch, "CPU %u%s%s", span->cpu, span->by ? ", behind " : "",
+                      span->by ? span->by : "");
+        when.detail = span->cpu == RECORD_NO_CPU ? NULL : buffer_string(&analysis->scratch);
+    }
+    series_add(series, series_tally(series, span->task->label), &when);
+}
+
+struct series *sched_delays(void *sched)
+{
+    return ((struct sched *)sched)->delays;
+}
+
+void sched_print_running(void *sched, struct sheet *sheet)
+{
+    struct analysis *analysis = ((struct sched *)sched)->analysis;
+
+    sheet_table(sheet, "running", "Time on a CPU");
+    for (struct share **at = RANKED(analysis, ((struct sched *)sched)->running, struct share, time); *at; at++)
+        SHEET_ROW(sheet, DURATION("time", (*at)->time),
+                  SHARE("of_a_cpu", (*at)->time, analysis_end(analysis) - analysis_start(analysis)),
+                  NUMBER("turns", (*at)->count), TEXT("task", (*at)->label));
+}
+
+static void print(void *state, struct sheet *sheet)
+{
+    struct sched *sched = state;
+
+    sheet_table(sheet, "rivals", "Who kept others waiting");
+    for (struct share **at = RANKED(sched->analysis, sched->rivals, struct share, time); *at; at++)
+        SHEET_ROW(sheet, DURATION("others_waited", (*at)->time), NUMBER("waits", (*at)->count),
+                  TEXT("task", (*at)->label));
+    series_print(sched->delays, sheet);
+    series_print(sched->throttles, sheet);
+    sched_print_running(sched, sheet);
+}
+
+const struct report report_sched = {
+    "sched",
+    "waits for a CPU, and who caused them",
+    {{"context switches", POINT_SWITCHES, EVENT_sched_switch}},
+    sizeof(struct sched),
+    begin,
+    .span = take_span,
+    .print = print,
+};

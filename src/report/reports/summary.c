@@ -1,0 +1,247 @@
+/* One screen: the first rows of what other reports find, and which of them to read next. */
+#include "base/units.h"
+#include "report/coverage.h"
+#include "report/reports/parts.h"
+#include "report/scheduler.h"
+
+#define ROWS_SHOWN 3
+#define COMMAND_SHOWN 80
+#define ALARM_LIMIT 100
+#define NOTABLE_SHARE 20 /* a twentieth of the trace's time */
+
+struct alarm {
+    u64 time;
+    const char *what, *task, *detail;
+};
+
+struct stall {
+    const char *task, *what;
+    u64 total, longest;
+};
+
+struct summary {
+    struct analysis *analysis;
+    void *errors, *syscalls, *io, *sched, *locks, *block;
+    struct map *alarms, *stalls;
+    u32 culprit; /* the thread that set off the trigger */
+};
+
+static void begin(void *state, struct analysis *analysis)
+{
+    struct summary *summary = state;
+
+    *summary = (struct summary){analysis, .alarms = analysis_map(analysis), .stalls = analysis_map(analysis)};
+    summary->errors = analysis_require(analysis, &report_errors);
+    summary->syscalls = analysis_require(analysis, &report_syscalls);
+    summary->io = analysis_require(analysis, &report_io);
+    summary->sched = analysis_require(analysis, &report_sched);
+    summary->locks = analysis_require(analysis, &report_locks);
+    summary->block = analysis_require(analysis, &report_block);
+}
+
+static const char *duration_text(struct analysis *analysis, u64 nanoseconds)
+{
+    analysis->scratch.length = 0;
+    units_print_duration(&analysis->scratch, nanoseconds);
+    return analysis_text(analysis, buffer_string(&analysis->scratch));
+}
+
+static struct alarm alarm_of(struct summary *summary, const struct record *record, const struct task *task)
+{
+    struct analysis *analysis = summary->analysis;
+    u64 time = analysis_time(analysis, record), latency = EVENT_NUMBER(record, trigger, latency);
+
+    switch (record->code) {
+    case EVENT_trigger:
+        task = EVENT_TASK(analysis, record, trigger, task);
+        summary->culprit = summary->culprit ? summary->culprit : task->tid;
+        return (struct alarm){time, "trigger", task->tid ? task->label : NULL,
+                              analysis_format(analysis, "%s%s%s", EVENT_TEXT(record, trigger, rule),
+                                              !latency                               ? ""
+                                              : EVENT_NUMBER(record, trigger, stuck) ? ", stuck for "
+                                                                                     : ", took ",
+                                              latency ? duration_text(analysis, latency) : "")};
+    case EVENT_warning:
+        return (struct alarm){time, "warning", task->label,
+                              analysis_text(analysis, EVENT_TEXT(record, warning, location))};
+    case EVENT_oops:
+    case EVENT_panic:
+    case EVENT_rcu_stall:
+        return (struct alarm){time,
+                              record->code == EVENT_oops    ? "oops"
+                              : record->code == EVENT_panic ? "panic"
+                                                            : "RCU stall",
+                              task->label, analysis_text(analysis, EVENT_TEXT(record, oops, message))};
+    case EVENT_hung_task:
+        return (struct alarm){time, "hung task", EVENT_TASK(analysis, record, hung_task, task)->label};
+    case EVENT_oom_kill:
+        return (struct alarm){time, "out of memory", EVENT_TASK(analysis, record, oom_kill, task)->label};
+    default:
+        return (struct alarm){0};
+    }
+}
+
+static void take_record(void *state, const struct event *event, struct task *task, bool chosen __attribute__((unused)))
+{
+    struct summary *summary = state;
+
+    if (event->record->kind != RECORD_EVENT || summary->alarms->count == ALARM_LIMIT)
+        return;
+    struct alarm alarm = alarm_of(summary, event->record, task);
+    if (alarm.what)
+        *MAP_AT(summary->alarms, struct alarm, summary->alarms->count) = alarm;
+}
+
+static void take_span(void *state, const struct span *span)
+{
+    struct summary *summary = state;
+
+    if ((!span->uninterruptible && span->kind != SPAN_THROTTLED) ||
+        !analysis_chooses(summary->analysis, span->task, span->start, span->end))
+        return;
+    const char *what = span->kind == SPAN_THROTTLED ? "throttled by its cgroup" : span->what;
+    struct stall *stall = MAP_AT(summary->stalls, struct stall, (u64)span->task->label, (u64)what);
+    u64 length = span_length(summary->analysis, span);
+    *stall = (struct stall){span->task->label, what, stall->total + length, MAXIMUM(stall->longest, length)};
+}
+
+static void print_trace(struct summary *summary, struct sheet *sheet)
+{
+    struct analysis *analysis = summary->analysis;
+    u64 processes = 0, threads = 0;
+
+    for (const struct life *life = analysis->tasks.first; life; life = life->next) {
+        processes += life_is_chosen(analysis, life);
+        threads += life_is_chosen(analysis, life) ? life->threads : 0;
+    }
+    sheet_table(sheet, "trigger", "Trigger");
+    MAP_EACH(coverage_triggers(analysis->coverage), void, trigger)
+        SHEET_ROW(sheet, TEXT("text", map_key(trigger, NULL)));
+    sheet_table(sheet, "alarms", "Triggers and kernel alarms");
+    MAP_EACH(summary->alarms, struct alarm, alarm)
+        SHEET_ROW(sheet, TIME("time", alarm->time), TEXT("what", alarm->what), TEXT("task", alarm->task),
+                  TEXT("detail", alarm->detail));
+    sheet_table(sheet, "trace", "Trace");
+    const void *origin = map_next(coverage_origins(analysis->coverage), NULL);
+    size_t others = coverage_origins(analysis->coverage)->count - !!origin;
+    SHEET_ROW(sheet, TIME("start", analysis_start(analysis)),
+              DURATION("duration", analysis_end(analysis) - analysis_start(analysis)),
+              NUMBER("records", analysis->records), NUMBER("processes", processes), NUMBER("threads", threads),
+              TEXT("recorder", origin ? analysis_format(analysis, "%s%s", (const char *)map_key(origin, NULL),
+                                                        others ? ", and others" : "")
+                                      : NULL));
+}
+
+struct ending {
+    const struct life *life;
+    u64 weight;
+};
+
+/* Those that were killed, then those that failed, each latest first; then the rest as they turned up. */
+static void print_processes(struct analysis *analysis, struct sheet *sheet)
+{
+    struct map *endings = analysis_map(analysis);
+
+    for (const struct life *life = analysis->tasks.first; life; life = life->next) {
+        u64 gravity = !life_failed(life) ? 0 : life->status & 0x7f ? 3 : 2;
+
+        if (life_is_chosen(analysis, life) && (life->ended || life->program))
+            *MAP_AT(endings, struct ending, life->number) =
+                (struct ending){life, gravity ? gravity << 62 | life->last >> 2 : 0};
+    }
+    sheet_table(sheet, "processes", "Processes, bad ends first");
+    for (struct ending **at = RANKED(analysis, endings, struct ending, weight); *at; at++) {
+        const struct life *life = (*at)->life;
+        u64 first = MAXIMUM(life->first, analysis->first), end = life_end(analysis, life);
+        const char *command = life_command(life);
+
+        if (sheet->limit && strlen(command) > COMMAND_SHOWN)
+            command = analysis_format(analysis, "%.*s...", COMMAND_SHOWN, command);
+        SHEET_ROW(sheet, NUMBER("pid", life->pid), DURATION("duration", end - MINIMUM(first, end)),
+                  TEXT("status", life_outcome(analysis, life, true)), TEXT("command", command));
+    }
+}
+
+static u64 longest_in(struct series *series)
+{
+    u64 longest = 0;
+
+    MAP_EACH(series->tallies, struct tally, tally)
+        longest = MAXIMUM(longest, tally->spread.most);
+    return longest;
+}
+
+static void print_time(struct summary *summary, struct sheet *sheet)
+{
+    sheet_table(sheet, "time", "Time in calls, idle waits apart");
+    for (struct tally **at = series_ranked(syscalls_series(summary->syscalls, false)); *at; at++)
+        SHEET_ROW(sheet, DURATION("total", (*at)->spread.total), NUMBER("count", (*at)->count + (*at)->open),
+                  DURATION("max", (*at)->spread.most), TEXT("call", (*at)->key));
+    const struct tally *idle = *series_ranked(syscalls_series(summary->syscalls, true));
+    sheet_table(sheet, "idle", "Most idle time");
+    if (idle)
+        SHEET_ROW(sheet, DURATION("total", idle->spread.total), NUMBER("count", idle->count + idle->open),
+                  DURATION("max", idle->spread.most), TEXT("call", idle->key));
+    sched_print_running(summary->sched, sheet);
+    sheet_table(sheet, "stalls", "Stalls: uninterruptible or throttled");
+    for (struct stall **at = RANKED(summary->analysis, summary->stalls, struct stall, longest); *at; at++)
+        SHEET_ROW(sheet, DURATION("total", (*at)->total), DURATION("max", (*at)->longest), TEXT("task", (*at)->task),
+                  TEXT("on", (*at)->what));
+}
+
+static void advise(struct sheet *sheet, bool due, const char *report, const char *why)
+{
+    if (due)
+        SHEET_ROW(sheet, TEXT("report", report), TEXT("why", why));
+}
+
+static void print_next(struct summary *summary, struct sheet *sheet, bool failures)
+{
+    struct analysis *analysis = summary->analysis;
+    u64 notable = MAXIMUM((analysis_end(analysis) - analysis_start(analysis)) / NOTABLE_SHARE, MILLISECOND);
+    u64 slowest = longest_in(syscalls_series(summary->syscalls, false)),
+        delay = longest_in(sched_delays(summary->sched));
+    u64 tiny = io_tiny_calls(summary->io), locked = locks_waited(summary->locks), disk = block_waited(summary->block);
+
+    sheet_table(sheet, "next", "Read next");
+    advise(sheet, summary->culprit, analysis_format(analysis, "wait --pid %u", summary->culprit),
+           "it set off the trigger");
+    advise(sheet, failures, "errors", "some failures were never made good");
+    advise(sheet, locked >= notable, "locks",
+           analysis_format(analysis, "%s went in waits for locks", duration_text(analysis, locked)));
+    advise(sheet, tiny, "io", analysis_format(analysis, "%llu reads and writes were tiny", tiny));
+    advise(sheet, slowest >= notable, "slow",
+           analysis_format(analysis, "one call took %s", duration_text(analysis, slowest)));
+    advise(sheet, delay >= MINIMUM(notable, 10 * MILLISECOND), "sched",
+           analysis_format(analysis, "a task waited %s for a CPU", duration_text(analysis, delay)));
+    advise(sheet, disk >= notable, "block",
+           analysis_format(analysis, "block requests took %s", duration_text(analysis, disk)));
+    advise(sheet, !sheet->rows, syscalls_series(summary->syscalls, false)->tallies->count ? "syscalls" : "sched",
+           "nothing stands out");
+}
+
+static void print(void *state, struct sheet *sheet)
+{
+    struct summary *summary = state;
+    size_t limit = sheet->limit;
+
+    if (limit && !summary->analysis->options->top)
+        sheet->limit = ROWS_SHOWN;
+    print_trace(summary, sheet);
+    print_processes(summary->analysis, sheet);
+    bool failures = errors_print_brief(summary->errors, sheet);
+    print_time(summary, sheet);
+    print_next(summary, sheet, failures);
+    sheet->limit = limit;
+}
+
+const struct report report_summary = {
+    "summary",
+    "one screen, and which report to read next",
+    {{0}},
+    sizeof(struct summary),
+    begin,
+    .record = take_record,
+    .span = take_span,
+    .print = print,
+};

@@ -1,0 +1,60 @@
+/* How late timers fired, and how long their functions ran. */
+#include "report/pairs.h"
+
+struct timers {
+    struct analysis *analysis;
+    struct series *lateness;
+    struct pairs functions;
+};
+
+static void begin(void *state, struct analysis *analysis)
+{
+    static const struct series_kind lateness = {"lateness", "How late timers fired", "timer"};
+    static const struct series_kind functions = {"functions", "Time in timers' functions", "timer"};
+    struct timers *timers = state;
+
+    timers->analysis = analysis;
+    timers->lateness = series_new(analysis, &lateness);
+    timers->functions.one_cpu = true;
+    pairs_begin(&timers->functions, analysis, &functions);
+}
+
+/* Both kinds of timer have their fields in the same places. */
+static void take_record(void *state, const struct event *event, struct task *task, bool chosen __attribute__((unused)))
+{
+    struct timers *timers = state;
+    const struct record *record = event->record;
+
+    if (record->kind != RECORD_EVENT)
+        return;
+    if (record->code == EVENT_timer_exit || record->code == EVENT_hrtimer_exit) {
+        pairs_finish(&timers->functions, pairs_find(&timers->functions, EVENT_NUMBER(record, timer_exit, timer)),
+                     record);
+    } else if (record->code == EVENT_timer_entry || record->code == EVENT_hrtimer_entry) {
+        const char *kind = record->code == EVENT_timer_entry ? "timer" : "hrtimer";
+        const char *function = EVENT_TEXT(record, timer_entry, function);
+        const char *key = *function ? analysis_format(timers->analysis, "%s %s", kind, function)
+                                    : analysis_format(timers->analysis, "%s %#llx", kind,
+                                                      EVENT_NUMBER(record, timer_entry, function));
+        u64 time = analysis_time(timers->analysis, record), late = EVENT_NUMBER(record, timer_entry, late);
+
+        series_offer(timers->lateness, key, &(struct occurrence){time - MINIMUM(late, time), time, task});
+        pairs_start(&timers->functions, EVENT_NUMBER(record, timer_entry, timer), record, task, key);
+    }
+}
+
+static void print(void *state, struct sheet *sheet)
+{
+    series_print(((struct timers *)state)->lateness, sheet);
+    series_print(((struct timers *)state)->functions.series, sheet);
+}
+
+const struct report report_timers = {
+    "timers",
+    "how late timers fired",
+    {{"timers", 0, EVENT_hrtimer_entry}},
+    sizeof(struct timers),
+    begin,
+    .record = take_record,
+    .print = print,
+};

@@ -1,0 +1,369 @@
+/*
+ * A task goes from running to blocked or runnable at a switch, from blocked to runnable at a waking, and to running at
+ * a switch. Nothing is said of it before the first of these. A break costs nothing: a state that began before the last
+ * break counts as unknown. ktrace's own switch records have no wakings, so there a wait for a CPU after a sleep counts
+ * as blocked; they are ignored while an lkst recording runs.
+ */
+#include "report/scheduler.h"
+
+#include "report/calls.h"
+
+#define HANDLER_DEPTH 4
+#define RUNS_KEPT 16
+#define CPU_CACHE 64
+
+struct cpu {
+    u64 key;
+    u64 breaks; /* the scheduler's, when this was last used */
+    struct task *current;
+    size_t depth, run_count;
+    struct handler {
+        u32 event;
+        u64 start;
+        const char *name;
+    } handlers[HANDLER_DEPTH];
+    struct run {
+        const struct task *task;
+        u64 start, end;
+    } runs[RUNS_KEPT];
+};
+
+struct scheduler {
+    struct analysis *analysis;
+    struct map *cpus, *names;
+    struct cpu *cache[CPU_CACHE];
+    u64 breaks;
+};
+
+struct scheduler *scheduler_new(struct analysis *analysis)
+{
+    struct scheduler *scheduler = analysis_new_memory(analysis, sizeof(*scheduler));
+
+    *scheduler = (struct scheduler){analysis, analysis_map(analysis), analysis_map(analysis)};
+    return scheduler;
+}
+
+u64 span_length(const struct analysis *analysis, const struct span *span)
+{
+    u64 first = analysis_start(analysis), last = analysis_end(analysis);
+    u64 start = MAXIMUM(span->start, first), end = MINIMUM(span->end, last);
+
+    return end > start ? end - start : 0;
+}
+
+static struct cpu *cpu_of(struct scheduler *scheduler, u16 number)
+{
+    u64 key = (u64)scheduler->analysis->recording->boot << 16 | number;
+    struct cpu *cpu = scheduler->cache[number % CPU_CACHE];
+
+    if (UNLIKELY(!cpu || cpu->key != key))
+        cpu = scheduler->cache[number % CPU_CACHE] = map_obtain_number(scheduler->cpus, key, sizeof(*cpu));
+    if (UNLIKELY(cpu->key != key || cpu->breaks != scheduler->breaks))
+        *cpu = (struct cpu){key, scheduler->breaks};
+    return cpu;
+}
+
+void scheduler_break(struct scheduler *scheduler)
+{
+    scheduler->breaks++;
+}
+
+bool scheduler_in_interrupt(struct scheduler *scheduler, const struct record *record)
+{
+    return cpu_of(scheduler, record->cpu)->depth > 0;
+}
+
+static enum span_kind state_of(const struct analysis *analysis, const struct task *task)
+{
+    const struct task_schedule *state = &task->schedule;
+    bool known =
+        state->kind == SPAN_RUNNING ? state->since >= analysis->broken_at : analysis_pairs(analysis, state->since);
+
+    return known ? state->kind : SPAN_NONE;
+}
+
+/* Ends the task's span as `span` says, and begins one of the kind `next`. */
+static void change(struct analysis *analysis, struct task *task, struct span span, enum span_kind next)
+{
+    struct task_schedule *state = &task->schedule;
+
+    span.kind = state_of(analysis, task);
+    span.task = task;
+    span.start = MINIMUM(state->since, span.end);
+    if (span.kind == SPAN_BLOCKED) {
+        span.what = state->what;
+        span.uninterruptible = state->uninterruptible;
+        span.idle = state->idle;
+    }
+    if (span.kind && task->tid)
+        analysis_give_span(analysis, &span);
+    state->kind = next;
+    state->since = span.end;
+    state->cpu = span.cpu;
+}
+
+static const char *rival_of(const struct cpu *cpu, u64 since)
+{
+    const struct run *longest = NULL;
+    u64 most = 0;
+
+    for (size_t i = 1; i <= MINIMUM(cpu->run_count, RUNS_KEPT); i++) {
+        const struct run *run = &cpu->runs[(cpu->run_count - i) % RUNS_KEPT];
+
+        if (run->end <= since)
+            break;
+        if (run->end - MAXIMUM(run->start, since) > most) {
+            most = run->end - MAXIMUM(run->start, since);
+            longest = run;
+        }
+    }
+    return longest && longest->task->tid ? longest->task->label : NULL;
+}
+
+/* The call that the thread is in, as ktrace has it if it can; NULL if none is known. */
+static const struct call *call_of(const struct analysis *analysis, const struct event *event, const struct task *task)
+{
+    const struct thread *thread = event->thread;
+
+    for (const struct recording *other = analysis->recordings; other; other = other->next) {
+        const struct thread *twin = other->flight || other->boot != analysis->recording->boot
+                                        ? NULL
+                                        : decoder_thread(other->decoder, task->tid);
+
+        thread = twin && twin->in_call ? twin : thread;
+    }
+    return thread->in_call ? &thread->call : NULL;
+}
+
+static const char *blocked_on(struct analysis *analysis, const struct call *in, const char *reason, const char *hint)
+{
+    const char *call = in ? calls_subject(analysis, in) : NULL;
+
+    if (!hint && (!call || !reason))
+        return call ? call : reason ? reason : "sleep";
+    return analysis_format(analysis, "%s%s%s%s%s", call ? call : "", call ? ": " : "", reason ? reason : "",
+                           reason && hint ? " in " : "", hint ? hint : "");
+}
+
+static const char *reason_of(u64 state, u64 reason)
+{
+    if (reason == WAIT_IO)
+        return "I/O";
+    if (state == STATE_UNINTERRUPTIBLE)
+        return "uninterruptible sleep";
+    if (state == STATE_STOPPED || state == STATE_TRACED)
+        return state == STATE_STOPPED ? "stopped" : "stopped by a tracer";
+    return state == STATE_IDLE || state == STATE_PARKED ? "no work" : NULL;
+}
+
+static void leave_cpu(struct analysis *analysis, const struct event *event, struct task *task, u64 state, u64 reason)
+{
+    bool runnable = state == STATE_RUNNABLE || state == STATE_PREEMPTED;
+    enum span_kind next = state == STATE_DEAD || state == STATE_ZOMBIE ? SPAN_NONE
+                          : !runnable                                  ? SPAN_BLOCKED
+                          : reason == WAIT_THROTTLED                   ? SPAN_THROTTLED
+                                                                       : SPAN_RUNNABLE;
+
+    if (task->schedule.kind != SPAN_RUNNING)
+        task->schedule.kind = SPAN_NONE;
+    change(analysis, task, (struct span){.cpu = event->record->cpu, .end = analysis_time(analysis, event->record)},
+           next);
+    if (next == SPAN_BLOCKED) {
+        const struct call *call = call_of(analysis, event, task);
+
+        task->schedule.what = blocked_on(analysis, call, reason_of(state, reason), task->schedule.hint);
+        task->schedule.idle =
+            state == STATE_IDLE || state == STATE_PARKED || (state == STATE_SLEEPING && (!call || calls_is_idle(call)));
+        task->schedule.uninterruptible = state == STATE_UNINTERRUPTIBLE;
+    }
+    task->schedule.hint = NULL;
+}
+
+static void take_cpu(struct analysis *analysis, const struct cpu *cpu, struct task *task, const struct record *record)
+{
+    struct task_schedule *state = &task->schedule;
+    struct span span = {.cpu = record->cpu, .end = analysis_time(analysis, record)};
+
+    if (state->kind == SPAN_BLOCKED && state->early_waker)
+        state->kind = SPAN_RUNNABLE;
+    if (state->kind == SPAN_RUNNING)
+        state->kind = SPAN_NONE;
+    if (state->kind == SPAN_RUNNABLE && cpu)
+        span.by = rival_of(cpu, state->since);
+    state->early_waker = NULL;
+    change(analysis, task, span, SPAN_RUNNING);
+}
+
+static void note_switch(struct analysis *analysis, struct cpu *cpu, const struct event *event, struct task *task)
+{
+    const struct record *record = event->record;
+    u64 time = analysis_time(analysis, record);
+    u64 since = cpu->run_count ? cpu->runs[(cpu->run_count - 1) % RUNS_KEPT].end : task->schedule.since;
+
+    if (cpu->current != task) {
+        /* The switch that took the last task off this CPU is missing, so nobody knows how long it ran. */
+        if (cpu->current->schedule.kind == SPAN_RUNNING && cpu->current->schedule.cpu == record->cpu)
+            cpu->current->schedule.kind = SPAN_NONE;
+        since = time;
+        coverage_add(analysis, NULL, "some context switches are missing, and the time around them is left out");
+    }
+    cpu->runs[cpu->run_count++ % RUNS_KEPT] = (struct run){task, MINIMUM(since, time), time};
+    cpu->current = EVENT_TASK(analysis, record, sched_switch, next);
+    if (task->tid)
+        leave_cpu(analysis, event, task, EVENT_NUMBER(record, sched_switch, state),
+                  EVENT_NUMBER(record, sched_switch, reason));
+    if (cpu->current->tid)
+        take_cpu(analysis, cpu, cpu->current, record);
+
+    /* Only a softirq can be preempted, and then its time is no longer the handler's. */
+    cpu->depth = 0;
+}
+
+static void note_waking(struct analysis *analysis, const struct cpu *cpu, const struct record *record,
+                        const struct task *waker)
+{
+    struct task *task = EVENT_TASK(analysis, record, sched_waking, task);
+    const char *by = cpu->depth ? cpu->handlers[cpu->depth - 1].name : waker->tid ? waker->label : "an interrupt";
+    enum span_kind state = state_of(analysis, task);
+    u16 target = (u16)EVENT_NUMBER(record, sched_waking, cpu);
+
+    if (state == SPAN_RUNNING)
+        task->schedule.early_waker = by;
+    else if (state == SPAN_BLOCKED || state == SPAN_NONE)
+        change(analysis, task, (struct span){.cpu = target, .end = analysis_time(analysis, record), .by = by},
+               SPAN_RUNNABLE);
+}
+
+/* The two innermost functions that are not the machinery of sleeping. */
+static const char *summarise_stack(struct analysis *analysis, const char *stack)
+{
+    static const char *const plumbing[] = {"schedule", "bpf_", "trace", "wait_for_common", "bit_wait", "wait_on_bit"};
+    struct buffer *text = &analysis->scratch;
+    size_t kept = 0;
+
+    text->length = 0;
+    for (size_t length; *stack && kept < 2; stack += length + (stack[length] != '\0')) {
+        size_t name = strcspn(stack, "+\n");
+        bool skipped = !name;
+
+        length = strcspn(stack, "\n");
+        for (size_t i = 0; i < COUNT_OF(plumbing); i++)
+            skipped |= !kept && memmem(stack, name, plumbing[i], strlen(plumbing[i]));
+        if (!skipped)
+            buffer_format(text, "%s%.*s", kept++ ? " < " : "", (int)name, stack);
+    }
+    return kept ? analysis_bytes(analysis, text->data, text->length) : NULL;
+}
+
+/* The first field of each kind of entry tells its handlers apart, and the last has the name. */
+static const char *handler_name(struct scheduler *scheduler, const struct record *record)
+{
+    struct analysis *analysis = scheduler->analysis;
+    u64 number = event_number(record, 0);
+
+    if (record->code == EVENT_irq_entry)
+        return analysis_format(analysis, "irq %llu %s", number, EVENT_TEXT(record, irq_entry, name));
+    const char **name = MAP_AT(scheduler->names, const char *, record->code, number);
+    if (!*name)
+        *name = analysis_format(analysis, "%s %s", record->code == EVENT_softirq_entry ? "softirq" : "vector",
+                                event_text(record, 0));
+    return *name;
+}
+
+static void give_handler(struct analysis *analysis, const struct record *record, struct task *task, u64 start,
+                         const char *name)
+{
+    u64 end = analysis_time(analysis, record);
+
+    analysis_give_span(analysis,
+                       &(struct span){SPAN_HANDLER, task, record->cpu, MINIMUM(start, end), end, .what = name});
+}
+
+/* Each kind of exit has the number after its entry's. */
+static void leave_handler(struct analysis *analysis, struct cpu *cpu, const struct record *record, struct task *task)
+{
+    for (size_t depth = cpu->depth; depth-- > 0;) {
+        if (cpu->handlers[depth].event + 1 == record->code) {
+            give_handler(analysis, record, task, cpu->handlers[depth].start, cpu->handlers[depth].name);
+            cpu->depth = depth;
+            return;
+        }
+    }
+}
+
+static void note_event(struct scheduler *scheduler, const struct event *event, struct task *task)
+{
+    struct analysis *analysis = scheduler->analysis;
+    const struct record *record = event->record;
+    struct cpu *cpu = cpu_of(scheduler, record->cpu);
+    u64 time = analysis_time(analysis, record);
+
+    /* A task that never leaves its CPU shows only in the events that happen there. */
+    if (UNLIKELY(!cpu->current) && (cpu->current = task)->tid &&
+        coverage_has(analysis, &(struct need){.event = EVENT_sched_switch}))
+        task->schedule = (struct task_schedule){SPAN_RUNNING, record->cpu, .since = time};
+    switch (record->code) {
+    case EVENT_sched_switch:
+        note_switch(analysis, cpu, event, task);
+        break;
+    case EVENT_sched_waking:
+    case EVENT_sched_wakeup_new:
+        note_waking(analysis, cpu, record, task);
+        break;
+    case EVENT_sleep_stack:
+        task->schedule.hint = summarise_stack(analysis, EVENT_TEXT(record, sleep_stack, stack));
+        break;
+    case EVENT_irq_entry:
+    case EVENT_softirq_entry:
+    case EVENT_vector_entry:
+        cpu->depth = MINIMUM(cpu->depth, HANDLER_DEPTH - 1);
+        cpu->handlers[cpu->depth++] = (struct handler){record->code, time, handler_name(scheduler, record)};
+        break;
+    case EVENT_irq_exit:
+    case EVENT_softirq_exit:
+    case EVENT_vector_exit:
+        leave_handler(analysis, cpu, record, task);
+        break;
+    case EVENT_nmi:
+        give_handler(analysis, record, task, time - MINIMUM(time, EVENT_NUMBER(record, nmi, took)),
+                     analysis_format(analysis, "nmi %s", EVENT_TEXT(record, nmi, handler)));
+        break;
+    default:
+        break;
+    }
+}
+
+void scheduler_note(struct scheduler *scheduler, const struct event *event, struct task *task)
+{
+    struct analysis *analysis = scheduler->analysis;
+    const struct record *record = event->record;
+
+    if (record->kind == RECORD_EVENT && record->code >= EVENT_sched_switch && record->cpu != RECORD_NO_CPU)
+        note_event(scheduler, event, task);
+    else if (analysis->flights_running || !task->tid)
+        return;
+    else if (record->kind == RECORD_SWITCH && record->code & SWITCH_RESUME)
+        take_cpu(analysis, NULL, task, record);
+    else if (record->kind == RECORD_SWITCH)
+        leave_cpu(analysis, event, task, record->code & SWITCH_PREEMPTED ? STATE_PREEMPTED : STATE_SLEEPING,
+                  WAIT_OTHER);
+    else if (record->kind == RECORD_EXIT)
+        leave_cpu(analysis, event, task, STATE_DEAD, WAIT_OTHER);
+}
+
+void scheduler_pause(struct scheduler *scheduler)
+{
+    struct analysis *analysis = scheduler->analysis;
+
+    MAP_EACH(analysis->tasks.threads, struct task *, slot) {
+        struct task *task = *slot;
+        struct span span = {.cpu = task->schedule.cpu, .end = analysis->now, .open = true};
+
+        if (task->schedule.kind == SPAN_RUNNABLE && analysis->recording->flight) {
+            const struct task *current = cpu_of(scheduler, span.cpu)->current;
+
+            span.by = current && current->tid && current != task ? current->label : NULL;
+        }
+        change(analysis, task, span, SPAN_NONE);
+    }
+}

@@ -1,0 +1,158 @@
+# Each report finds the cause that was planted among 50 idle threads, and puts it first.
+# shellcheck disable=SC2016
+
+load ../helpers
+load ../kreport
+
+@test "errors and summary: a missing configuration file comes before the harmless misses around it" {
+    plant config
+    says '.before_bad_exit == [{pid: .before_bad_exit[0].pid, comm: "planted", ended: "exit 3", call: "openat",
+        error: "ENOENT", target: "\($here)/app.conf"}]' -f config.out errors
+    holds '[.failed[].target] == ["\($here)/app.conf"]'
+    holds '[.found_later[] | [.target, .found]] ==
+        [["\($here)/first/null", "/dev/null"], ["\($here)/second/null", "/dev/null"], ["\($here)/first/zero", "/dev/zero"]]'
+    holds 'any(.optional[]; .target | startswith("/usr/lib/locale/xx")) and .blind_spots == []'
+    says '.processes[0].status == "exit 3" and .trace[0].threads == 51 and .next[0].report == "errors"' config.out
+    mv config.out ktrace.out
+    kreport >screen
+    grep -q 'exit 3  openat  ENOENT  /.*/app.conf$' screen
+    (($(wc -l <screen) <= 40))
+}
+
+@test "errors: a search of PATH or by the loader is set apart, and one that never succeeds is not" {
+    run -127 ktrace -i env LD_LIBRARY_PATH="$PWD/lib" PATH="$PWD/bin:/usr/bin" env no-such-program
+    says '.before_bad_exit[0].target == "/usr/bin/no-such-program"' errors
+    holds 'all(.failed[]; .target | endswith("/no-such-program"))'
+    holds '[.found_later[].target] | contains(["\($here)/bin/env", "\($here)/lib/libc.so.6"])'
+}
+
+@test "diff: only the file and the exit differ, whatever the pids and temporary names" {
+    plant config
+    mv config.out bad.out
+    touch app.conf
+    plant config
+    says '[.different[] | [.action, .this, .other, .target]] ==
+        [["openat", "ENOENT", "ok", "\($here)/app.conf"], ["ended", "exit 3", "exit 0", null]]' -f bad.out diff config.out
+    holds '.only_this == [] and .only_other == []'
+    for name in one two; do ktrace -i -f $name.out sh -c 'cat /proc/$$/stat >pid.$$; rm pid.$$; rmdir "$(mktemp -d -p .)"'; done
+    says '.different + .only_this + .only_other == []' -f one.out diff two.out
+}
+
+@test "slow and syscalls: a slow call comes before longer idle waits, in every shape" {
+    plant stall
+    says '.calls_top[0] | .call == "openat" and .duration >= 1e9 and (.detail | contains("\"queue\", O_RDONLY"))' stall.out slow
+    holds '.idle_top | length == 10 and any(.[]; .comm == "idler")'
+    says '.calls[0].call == "openat" and ([.idle[].call] | contains(["read", "futex", "clock_nanosleep"]))' stall.out syscalls
+    says '.calls_top | length == 2' stall.out syscalls --top 2
+    says '.total[0] as $all | ([.calls_log[], .idle_log[]] | length) == $all.count + $all.unfinished
+        and ([.calls_histogram[], .idle_histogram[] | .count] | add) == $all.count + $all.unfinished' \
+        stall.out syscalls --log --histogram
+    says '.time[0].call == "openat" and any(.next[]; .report == "slow")' stall.out
+    says '[.calls_log[], .idle_log[] | .comm] | unique == ["idler"]' stall.out slow --log --comm idler
+    began=$(kreport --json stall.out slow | jq -r '.calls_top[0].start')
+    says '[.calls[].call] | contains(["openat"]) and (contains(["execve"]) | not)' stall.out syscalls --since "$began"
+    says '[.calls[].call] == ["execve"]' stall.out syscalls --until "$(kreport --json stall.out tree | jq -r '.processes[0].start')"
+}
+
+@test "io and files: one-byte reads, a file that is read again and again, and what was made" {
+    plant bytes
+    says '[.tiny[] | [.file, .direction, .tiny, .bytes]] == [["\($here)/small", "read", 5000, 5000]]' bytes.out io
+    holds '[.repeated[] | [.file, .from_the_start]] == [["\($here)/large", 21]]'
+    says '[.changed[] | [.path, .opens, .read, .written]] ==
+        [["\($here)/large", 21, 85536, 65536], ["\($here)/small", 1, 5000, 5000]]' bytes.out files
+    says 'any(.next[]; .report == "io")' bytes.out
+    ktrace -i sh -c 'mkdir d; echo 12345 >d/a; mv d/a d/b; read -r _ <d/b; rm d/b'
+    says '[.changed[] | [(.path | ltrimstr($here)), .actions]] | sort == [["/d", "made"],
+        ["/d/a", "made if absent, truncated, written, renamed away"], ["/d/b", "read, renamed to this, removed"]]' files
+}
+
+@test "locks and wait: a contended mutex, not the parked threads" {
+    address=$(POINTS=+w plant lock)
+    says ".locks[0] | (.lock | startswith(\"mutex $address in planted\")) and .max >= 1e9" lock.out locks
+    pid=$(kreport --json lock.out tree | jq '.processes[0].pid')
+    says ".waits[0].cause == \"mutex $address\" and .tasks[0].blocked >= 1e9" lock.out wait --pid "$pid" --comm planted
+    says '.next[0].report == "locks"' lock.out
+}
+
+@test "sched, memory and ipc, from ktrace's own records" {
+    POINTS=+w plant hog
+    says '.running[0] | (.task | startswith("hog ")) and .time >= 4e8' hog.out sched
+    POINTS=+f plant faults
+    says '.faults[0] | .comm == "planted" and .faults >= 3000' faults.out memory
+    plant messages
+    says '[.operations[] | select(.bytes > 0) | [.operation[:6], .count, .bytes]] | sort ==
+        [["msgrcv", 7, 700], ["msgsnd", 7, 700]]' messages.out ipc
+    says '.blind_spots[0].text | contains("ktrace -t +w or lkst start")' messages.out sched
+}
+
+@test "net: a peer that refuses in the background comes first" {
+    plant network >ports
+    read -r open closed <ports
+    says "[.peers[] | [.peer, .error, .sent, .received]] == [[\"127.0.0.1:$closed\", \"ECONNREFUSED\", 0, 0],
+        [\"127.0.0.1:$open\", null, 300, 20], [\"127.0.0.1 -> 127.0.0.1:$open\", null, 20, 300]]" network.out net
+    holds ".listeners == [{accepted: 1, comm: \"planted\", address: \"127.0.0.1:$open\"}] and (.connects | length) == 2"
+    says ".failed[0] | .call == \"connect\" and .target == \"127.0.0.1:$closed\"" network.out errors
+}
+
+@test "audit: changes without a write, hand-offs and privileges; status 1 when it cannot see all" {
+    echo data | tee mapped ringed copied victim
+    plant intrude
+    says '[.files[] | [(.path | ltrimstr($here)), .actions]][1:4] ==
+        [["/mapped", "mapped for writing"], ["/ringed", "written by io_uring"], ["/copied", "copied into"]]' intrude.out audit
+    holds '.programs[0].command | endswith("planted intrude")'
+    holds '.handoffs[0].daemon == "a container engine" and [.endpoints[].action] == ["bind", "listen", "connect"]'
+    holds '[.identity[], .ptrace[], .mounts[], .memory[] | .call] == ["setresuid", "ptrace", "umount2", "mmap"]'
+
+    rm docker.sock
+    plant intrude victim
+    [[ ! -e victim ]]
+    run -1 kreport intrude.out audit
+    [[ ${lines[0]} == 'Blind spots' && ${lines[1]} == *'io_uring operations whose paths'*': 1' ]]
+    ktrace sh -c '/bin/true; :'
+    run -1 kreport audit
+    [[ ${lines[1]} == *'children that were not followed (ktrace -i follows them): 1' ]]
+    ktrace -t cp --calls openat true
+    run -1 kreport audit
+    [[ $output == *'points were off: paths (n)'* && $output == *'a filter'* ]]
+}
+
+@test "tree and summary: command lines, statuses, and who killed whom" {
+    cat >script <<'END'
+sh -c 'exit 7' 'two words'
+mkfifo ready
+sh -c ': >ready; while :; do :; done' &
+: <ready
+kill $!
+wait
+END
+    ktrace -i sh script
+    says '.processes[0].pid as $sh | [.processes[] | [.parent == $sh, .status, .command]] == [
+        [false, "exit 0", "sh script"], [true, "exit 7", "sh -c \u0027exit 7\u0027 \u0027two words\u0027"],
+        [true, "exit 0", "mkfifo ready"], [true, "killed by SIGTERM from sh (\($sh))", .processes[3].command]]' tree
+    says '[.processes[].status[:17]][:2] == ["killed by SIGTERM", "exit 7"]'
+}
+
+@test "syscalls: counts and errors agree with strace -c" {
+    mkdir -p tree/{a,b}/{c,d}
+    command=(find tree missing -name c)
+    run -1 strace -c -U name,calls,errors -o theirs "${command[@]}"
+    run -1 ktrace "${command[@]}"
+    kreport --json syscalls | jq -r '[.calls[], .idle[]] | group_by(.call)[] |
+        "\(.[0].call) \(map(.count) | add) \(map(.errors) | add)"' | sort >ours
+    awk 'NR > 2 && $1 !~ /^-|^total$/ { print $1, $2, $3 + 0 }' theirs | sort | diff - ours
+    (($(wc -l <ours) > 10))
+}
+
+@test "a ktrace file and lkst's snapshots of the same moment merge, and nothing counts twice" {
+    record_kernel sched proc
+    plant lock
+    lkst snapshot -o first.out
+    lkst snapshot -o second.out
+    pid=$(kreport --json lock.out tree | jq '.processes[0].pid')
+    says '.processes | length == 1 and .[0].threads == 52 and (.[0].command | endswith("planted lock"))' \
+        first.out lock.out tree --pid "$pid"
+    says '.waits[0].cause | test("^mutex 0x.*, woken by holder")' lock.out first.out wait --pid "$pid" --comm planted
+    says "$(kreport --json lock.out syscalls) == ." lock.out lock.out syscalls
+    turns='[.running[].turns] | add'
+    says "($turns) == $(kreport --json first.out sched --pid "$pid" | jq "$turns")" first.out second.out sched --pid "$pid"
+}

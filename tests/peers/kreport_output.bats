@@ -1,0 +1,100 @@
+# bats file_tags=no-bpf
+# kreport's formats and its page, and bad input. Any recorder will do for these.
+# shellcheck disable=SC2016
+
+load ../helpers
+load ../kreport
+
+HOSTILE=$'=1+1 "<img src=x onerror=document.title=1>\e[2J\n<!--<script>\xe2\x80\xae'
+
+# browse PAGE [CHROMIUM-OPTION]...: prints the document as it stands after its scripts. No name resolves.
+browse() {
+    HOME=$PWD chromium --headless --no-sandbox --disable-gpu --disable-background-networking --disable-dev-shm-usage \
+        --host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir="$PWD/profile" --window-size=1200,900 "${@:2}" \
+        --dump-dom "file://$PWD/$1" 2>chromium.log 3>&-
+}
+
+@test "traced text stays text in the terminal, JSON and CSV" {
+    plant named "$HOSTILE"
+    kreport named.out summary errors files io slow tree >text
+    grep -qF '<img src=x' text
+    run -1 env LC_ALL=C grep -P '[\x00-\x09\x0b-\x1f\x7f]|\xe2\x80\xae' text
+    kreport named.out errors --json | jq -j '.failed[0].target' | cmp - <(printf %s "$(pwd -P)/$HOSTILE")
+    kreport named.out errors --csv --table failed >table.csv
+    [[ $(head -1 table.csv) == table,count,comm,call,error,target && $(wc -l <table.csv) == 2 ]]
+    grep -qF "failed,1,\"'=1+1 \"\"<img src=\",\"openat\",\"ENOENT\",\"/" table.csv
+
+    plant named $'bad\xff\xc3'
+    for format in --all --csv --json; do kreport named.out errors $format | iconv -f UTF-8 -t UTF-8 | grep -q openat; done
+    says '.failed[0].comm == {base64: "YmFk/8M="}' named.out errors
+}
+
+@test "the page draws, sorts and zooms in light and dark, and traced markup is inert" {
+    run -1 ktrace -i sh -c '"$0" bytes; "$0" named "$1"; : "</script><img src=x>"; exit 1' "$PROGRAMS/planted" "$HOSTILE"
+    kreport --html page.html
+    [[ $(stat -c %a page.html) == 600 ]]
+    run -1 grep -E 'https?:|url\(' page.html
+    cat page.html - >driven.html <<'END'
+<script>
+const inked = canvas => canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.filter(Boolean).length;
+const picture = () => document.querySelector('#timeline canvas').toDataURL();
+const table = document.querySelector('#report-syscalls .calls table');
+const counts = () => [...table.tBodies[0].rows].map(row => Number(row.cells[0].textContent));
+const facts = { dark: document.documentElement.classList.contains('dark'), images: document.images.length };
+facts.drawn = [...document.querySelectorAll('canvas')].every(canvas => inked(canvas) > 1000);
+facts.lanes = data.lanes.filter(lane => lane.kind === 'calls').length;
+facts.shown = document.querySelector('#summary').textContent.includes('<img src=x onerror');
+table.querySelector('button').click();
+facts.descending = counts();
+table.querySelector('button').click();
+facts.ascending = counts();
+const before = picture();
+byId('zoom-in').click();
+facts.zoomed = picture() !== before;
+byId('zoom-reset').click();
+facts.restored = picture() === before;
+document.title = JSON.stringify(facts);
+</script>
+END
+    for dark in false true; do
+        browse driven.html --blink-settings=preferredColorScheme="$([[ $dark == true ]] && echo 0 || echo 1)" |
+            sed -n 's|.*<title>\(.*\)</title>.*|\1|p' >answer.json
+        holds ".dark == $dark and .images == 0 and .drawn and .shown and .zoomed and .restored and .lanes == 103"
+        holds '.ascending == (.ascending | sort) and .descending == (.ascending | reverse) and .descending[0] >= 5000'
+    done
+}
+
+@test "a damaged trace gives the report of what is intact, a warning and status 1" {
+    plant bytes
+    head -c -20 bytes.out >cut.out
+    run -1 --separate-stderr kreport cut.out io
+    [[ ${lines[0]} == 'Blind spots' && ${lines[1]} == '  damage: cut.out: '* && $output == */small* ]]
+    # shellcheck disable=SC2154
+    [[ $stderr == 'kreport: warning: cut.out: '* ]]
+    echo text >text.out
+    run -1 kreport text.out
+    [[ $output == 'kreport: text.out: '* && ${#lines[@]} == 1 ]]
+    run -1 kreport missing.out
+    [[ $output == *'cannot open missing.out: No such file'* ]]
+}
+
+@test "output files are private, and never the trace; failures to write and slips are told" {
+    ktrace true
+    install -m 644 /dev/null old
+    kreport --csv -o old syscalls
+    [[ $(stat -c %a old) == 600 ]]
+    kreport --csv -f - syscalls <ktrace.out | cmp - old
+    run -1 kreport --html ktrace.out
+    [[ $output == *'is a trace that is being read'* ]]
+    run -1 kreport -o /dev/full
+    [[ $output == *'No space left'* ]]
+    run -2 kreport erors
+    [[ $output == *'did you mean errors?'* ]]
+    run -2 kreport diff
+    run -2 kreport --json --csv
+    run -2 kreport --top 0
+    run -1 kreport errors --table nothing
+    [[ $output == *'before_bad_exit, failed'* ]]
+    run -0 kreport tree --comm nobody
+    [[ $output == *'no task in the trace matches'* ]]
+}

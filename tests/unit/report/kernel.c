@@ -1,0 +1,251 @@
+/* The reports on lkst's events, against traces whose every time is known. */
+#include <stdio.h>
+
+#include "report/analysis.h"
+
+#undef BYTES
+#include "../output/script.h"
+
+#define HAPPENS(event, texts, ...) \
+    happens(EVENT_##event, (u64[]){__VA_ARGS__}, sizeof((u64[]){__VA_ARGS__}), texts, sizeof(texts))
+#define ASSERT_HAS(text, expected)                      \
+    do {                                                \
+        const char *answer = text;                      \
+        if (!strstr(answer, expected))                  \
+            fail_msg("no %s in\n%s", expected, answer); \
+    } while (0)
+
+enum {
+    HOG = 10,
+    VICTIM = 20,
+    SAVER = 30,
+};
+
+static struct report_options options;
+static char paths[2][32];
+static size_t path_count;
+
+static void happens(u32 code, const u64 *numbers, size_t size, const char *texts, size_t length)
+{
+    struct record_event *event = calloc(1, sizeof(*event) + size + length + 8);
+
+    script.header.flags = RECORD_UNSEQUENCED;
+    event->record = header(RECORD_EVENT, (u16)(sizeof(*event) + size + length), code);
+    event->start = (u16)(sizeof(*event) + size);
+    memcpy(event->numbers, numbers, size);
+    memcpy((char *)event + event->start, texts, length);
+    trace_writer_add(script.writer, &event->record);
+    free(event);
+}
+
+/* The next record is this thread's, at this millisecond. */
+static void at(u64 millisecond, u32 tid)
+{
+    as(tid, tid);
+    script.header.time = SECOND + millisecond * MILLISECOND;
+}
+
+static void switches(u64 millisecond, u32 from, u32 to, u64 how, u64 reason)
+{
+    at(millisecond, from);
+    HAPPENS(sched_switch, "", to, how, reason, 120, 120);
+}
+
+static void wakes(u64 millisecond, u32 waker, u32 tid)
+{
+    at(millisecond, waker);
+    HAPPENS(sched_waking, "", tid, 120, 1);
+}
+
+static void name_tasks(void)
+{
+    script.header.time = 0;
+    task(HOG, HOG, "hog");
+    task(VICTIM, VICTIM, "victim");
+    task(SAVER, SAVER, "saver");
+}
+
+#define INFO "recorder=lkst\0boot=1\0events=sched_switch sched_waking irq_entry block_issue lock_begin call\0"
+
+static void begin_flight(void)
+{
+    options = (struct report_options){0};
+    path_count = 0;
+    begin_with(BYTES(INFO));
+    name_tasks();
+}
+
+static void end_file(void)
+{
+    struct error error;
+
+    assert_int_equal(trace_writer_finish(script.writer, &error), 0);
+    script.writer = NULL;
+    snprintf(paths[path_count++], sizeof(paths[0]), "/proc/self/fd/%d", dup(script.fd));
+}
+
+/* The report as CSV, until the next call. */
+static const char *reported(const char *name)
+{
+    static struct buffer text;
+    struct analysis *analysis = analysis_new(&options);
+    struct sheet sheet = {SHEET_CSV, memfd_create("report", 0)};
+    struct error error;
+    char path[32];
+
+    if (script.writer)
+        end_file();
+    analysis_require(analysis, report_named(name));
+    assert_int_equal(analysis_read(analysis, (const char *[]){paths[path_count - 1], paths[0]}, path_count, &error), 0);
+    report_print(report_named(name), analysis, &sheet);
+    assert_int_equal(sheet_finish(&sheet), 0);
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", sheet.fd);
+    text.length = 0;
+    assert_int_equal(buffer_read_file(&text, path, MIB), 0);
+    close(sheet.fd);
+    analysis_free(analysis);
+    return buffer_string(&text);
+}
+
+static void script_stall(void)
+{
+    begin_flight();
+    switches(0, 0, SAVER, STATE_RUNNABLE, 0);
+    at(1, SAVER);
+    CALL(fsync, 3);
+    at(2, SAVER);
+    HAPPENS(block_issue, "vda\0write", 0, 1, 8192, 64, 0xabc);
+    HAPPENS(sleep_stack, "__schedule+0x1\nio_schedule+0x2\nwait_for_disk+0x3\nvfs_fsync+0x4\nentry+0x5", 0);
+    switches(3, SAVER, HOG, STATE_UNINTERRUPTIBLE, WAIT_IO);
+    at(20, HOG);
+    HAPPENS(block_complete, "vda\0write", 0, 1, 4096, 64, 0xabc, 0);
+    at(42, HOG);
+    HAPPENS(irq_entry, "\0disk", 9, 0);
+    at(43, HOG);
+    HAPPENS(block_complete, "vda\0write", 0, 1, 4096, 72, 0xabc, 0);
+    wakes(43, HOG, SAVER);
+    at(44, HOG);
+    HAPPENS(irq_exit, "", 9, 1);
+    switches(60, HOG, VICTIM, STATE_PREEMPTED, 0);
+    switches(61, VICTIM, SAVER, STATE_SLEEPING, 0);
+    at(62, SAVER);
+    returns(0);
+    switches(65, SAVER, HOG, STATE_RUNNABLE, WAIT_THROTTLED);
+    switches(90, HOG, SAVER, STATE_SLEEPING, 0);
+}
+
+TEST(a_tasks_wall_time_adds_up_and_names_its_causes)
+{
+    script_stall();
+    options.pids = (u32[]){SAVER};
+    options.pid_count = 1;
+    ASSERT_HAS(reported("wait"), "tasks,90000000,7000000,18000000,25000000,40000000,0,30,\"saver\"\n");
+    ASSERT_HAS(reported("wait"), "cause\nwaits,1,0,0,40000000,40000000,40000000,40000000,"
+                                 "\"fsync: I/O in wait_for_disk < vfs_fsync, woken by irq 9 disk\"\n");
+    ASSERT_HAS(reported("sched"), "task\nrivals,18000000,1,\"hog (10)\"\n");
+    ASSERT_HAS(reported("block"), "requests,1,0,0,41000000,41000000,41000000,41000000,8192,\"vda write\"\n");
+    assert_null(strstr(reported("irq"), "disk"));
+    options.pids = (u32[]){HOG};
+    ASSERT_HAS(reported("irq"), "handlers,1,0,0,2000000,2000000,2000000,2000000,\"irq 9 disk\"\n");
+}
+
+TEST(a_window_cuts_waits_to_itself)
+{
+    struct error error;
+
+    script_stall();
+    assert_int_equal(moment_parse("2001-09-09T01:46:40.010Z", &options.window.since, &error), 0);
+    assert_int_equal(moment_parse("2001-09-09T01:46:40.050Z", &options.window.until, &error), 0);
+    ASSERT_HAS(reported("wait"), "tasks,40000000,0,7000000,0,33000000,0,30,\"saver\"\n");
+}
+
+TEST(nothing_is_paired_across_a_loss)
+{
+    begin_flight();
+    switches(0, VICTIM, HOG, STATE_PREEMPTED, 0);
+    HAPPENS(lock_begin, "a_lock\0mutex", 1, 0);
+    at(5, 0);
+    ADD(lost, RECORD_LOST, LOST_RING_FULL, 12);
+    switches(50, HOG, VICTIM, STATE_SLEEPING, 0);
+    HAPPENS(lock_end, "a_lock", 1, 0);
+    ASSERT_HAS(reported("sched"), "records lost to a full buffer (see --buffer-size): 12");
+    assert_null(strstr(reported("sched"), "delays"));
+    assert_null(strstr(reported("locks"), "a_lock"));
+}
+
+TEST(what_never_ended_is_listed_as_unfinished)
+{
+    begin_flight();
+    at(0, VICTIM);
+    HAPPENS(lock_begin, "a_lock\0mutex", 1, 0);
+    at(1, VICTIM);
+    HAPPENS(lock_begin, "a_lock\0mutex", 1, 0);
+    at(2, VICTIM);
+    CALL(sync, 0);
+    at(70, VICTIM);
+    HAPPENS(trigger, "stuck", 0, VICTIM, 68 * MILLISECOND, 1);
+    ASSERT_HAS(reported("locks"), "locks,0,0,1,70000000,70000000,70000000,70000000,\"kernel mutex a_lock\"\n");
+    ASSERT_HAS(reported("slow"),
+               "calls_top,68000000,\"unfinished\",\"2001-09-09T01:46:40.002000000Z\",20,20,\"victim\"");
+    ASSERT_HAS(reported("summary"), "\"trigger\",\"victim (20)\",\"stuck, stuck for 68.0ms\"\n");
+    ASSERT_HAS(reported("summary"), "next,\"wait --pid 20\"");
+}
+
+TEST(memory_timers_and_packets_are_counted)
+{
+    begin_flight();
+    at(0, HOG);
+    HAPPENS(reclaim_begin, "", RECLAIM_CGROUP, 0);
+    at(8, HOG);
+    HAPPENS(reclaim_end, "", RECLAIM_CGROUP, 32);
+    HAPPENS(oom_kill, "", VICTIM);
+    HAPPENS(signal_send, "", 9, 0, VICTIM, 0);
+    HAPPENS(hrtimer_entry, "\0tick", 5, 0, 3000);
+    HAPPENS(hrtimer_exit, "", 5);
+    HAPPENS(tcp_retransmit, "10.0.0.1:5\00010.0.0.2:80", 0, 0, 1);
+    HAPPENS(net_drop, "NO_SOCKET\0\0udp_rcv", 0, 0, 0, 60);
+    as(VICTIM, VICTIM);
+    ADD(exit, RECORD_EXIT, EXIT_PROCESS, 9);
+    ASSERT_HAS(reported("memory"), "\"victim (20)\",\"hog (10)\"\n");
+    ASSERT_HAS(reported("memory"), "8000000,\"cgroup reclaim in hog (10)\"\n");
+    ASSERT_HAS(reported("tree"), "killed by SIGKILL from the out-of-memory killer");
+    ASSERT_HAS(reported("timers"), "lateness,1,0,0,3000,3000,3000,3000,\"hrtimer tick\"\n");
+    ASSERT_HAS(reported("timers"), "functions,1,0,0,1000,");
+    ASSERT_HAS(reported("net"), "retransmits,1,\"10.0.0.1:5\",\"10.0.0.2:80\"\n");
+    ASSERT_HAS(reported("net"), "drops,1,60,\"NO_SOCKET\",\"udp_rcv\"\n");
+}
+
+TEST(a_call_and_a_wait_go_on_across_rotated_logs)
+{
+    begin_flight();
+    at(0, SAVER);
+    CALL(fsync, 3);
+    switches(1, SAVER, HOG, STATE_PREEMPTED, 0);
+    end_file();
+
+    script.fd = memfd_create("second", 0);
+    script.writer = trace_writer_new(script.fd);
+    trace_writer_set_wall_offset(script.writer, 999999999 * (s64)SECOND + 77);
+    at(1, 0);
+    text(RECORD_INFO, 0, 0, BYTES(INFO));
+    name_tasks();
+    switches(30, HOG, SAVER, STATE_SLEEPING, 0);
+    at(31, SAVER);
+    returns(0);
+    ASSERT_HAS(reported("syscalls"), "calls,1,0,0,31000000,");
+    ASSERT_HAS(reported("sched"), "delays,1,0,0,29000000,");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_tasks_wall_time_adds_up_and_names_its_causes),
+        cmocka_unit_test(a_window_cuts_waits_to_itself),
+        cmocka_unit_test(nothing_is_paired_across_a_loss),
+        cmocka_unit_test(what_never_ended_is_listed_as_unfinished),
+        cmocka_unit_test(memory_timers_and_packets_are_counted),
+        cmocka_unit_test(a_call_and_a_wait_go_on_across_rotated_logs),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
