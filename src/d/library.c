@@ -20,6 +20,8 @@ EMBED(container_pids, "container_pids.d");
 EMBED(process, "process.d");
 EMBED(subroutines, "subroutines.d");
 EMBED(io, "io.d");
+EMBED(block, "block.d");
+EMBED(network, "network.d");
 #ifdef __x86_64__
 EMBED(registers, "x86_64.d");
 #else
@@ -118,6 +120,8 @@ void d_library_load(struct d_compiler *compiler)
         d_library_process,
         d_library_subroutines,
         d_library_io,
+        d_library_block,
+        d_library_network,
         d_format(compiler, "uint64_t __switched[%ld * 8];", MAXIMUM(sysconf(_SC_NPROCESSORS_CONF), 1024)),
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)

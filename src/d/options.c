@@ -65,6 +65,7 @@ static const struct option table[] = {
     {FIELD(quiet, SWITCH), .dynamic = true},
     {FIELD(rawbytes, SWITCH), .dynamic = true},
     {FIELD(scratchsize, SIZE), .high = 256 * KIB},
+    {FIELD(slowattach, SWITCH)},
     {FIELD(specsize, SIZE), .high = ~0ULL >> 1},
     {FIELD(stackframes, NUMBER), .low = 1, .high = 65535},
     {FIELD(stackindent, NUMBER), .dynamic = true, .high = 1000},

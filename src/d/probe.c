@@ -8,7 +8,8 @@
 #include "d/providers/providers.h"
 
 static const struct d_provider *const providers[] = {
-    &d_dtrace_provider, &d_profile_provider, &d_syscall_provider, &d_sdt_provider, &d_pid_provider, &d_usdt_provider,
+    &d_dtrace_provider, &d_profile_provider, &d_syscall_provider, &d_stable_provider,
+    &d_sdt_provider,    &d_pid_provider,     &d_usdt_provider,    &d_fbt_provider,
 };
 
 bool d_provider_exists(const char *name)
@@ -17,7 +18,7 @@ bool d_provider_exists(const char *name)
         if (providers[i]->name && strcmp(providers[i]->name, name) == 0)
             return true;
     }
-    return false;
+    return d_is_stable_provider(name);
 }
 
 bool d_search_is_exact(const struct d_search *search, enum d_field field)

@@ -87,6 +87,7 @@ enum d_scope {
 enum d_builtin {
     D_BUILTIN_ARGUMENT,
     D_BUILTIN_RAW,
+    D_BUILTIN_RAW_COUNT,
     D_BUILTIN_SITE,
     D_BUILTIN_ERRNO,
     D_BUILTIN_PROBE_NAME,

@@ -101,7 +101,7 @@ static void take_flag(struct flags *flags, struct d_compiler *compiler, int lett
         ['w'] = "destructive", ['X'] = "stdc",   ['Z'] = "zdefs",
     };
     if (options[letter])
-        set_option(compiler, options[letter], optarg);
+        set_option(compiler, options[letter], strchr("CFHqvwZ", letter) ? NULL : optarg);
     else if (strchr("sPmfni", letter))
         add_source(compiler, letter, optarg);
     else if (letter == 'x')
@@ -188,7 +188,6 @@ void flags_parse(struct flags *flags, struct d_compiler *compiler, int argc, cha
             set_option(compiler, "oformat", "json");
         else
             take_flag(flags, compiler, letter);
-        optarg = NULL;
     }
     if (!compiler->sources && flags->generates)
         message_usage(usage, "-%c needs a script that declares a provider; --help lists the flags", flags->generates);

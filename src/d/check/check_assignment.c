@@ -17,7 +17,7 @@ static void create_if_new(struct d_checker *checker, const struct d_node *target
         D_REFUSE(checker, name, "D_ARR_LOCAL", "local variables may not be used as associative arrays: %s", name->text);
 
     struct d_type *type = value ? value->type : compiler->types.int64;
-    if (type->kind == D_VOID || type->kind == D_DYNAMIC)
+    if (value && (type->kind == D_VOID || type->kind == D_DYNAMIC))
         D_REFUSE(checker, value, "D_OP_DYN", "operator = cannot be applied to operand of type \"%s\"", type->name);
     if (type->kind == D_STRING || (type->kind == D_ARRAY && d_is_text(type)))
         type = compiler->types.string;

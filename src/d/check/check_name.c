@@ -36,6 +36,7 @@ static const struct builtin {
     {"__host_pid", "pid_t", D_BUILTIN_PID},
     {"__host_tid", "pid_t", D_BUILTIN_TID},
     {"__raw", "int64_t", D_BUILTIN_RAW, .count = 12},
+    {"__raw_count", "int", D_BUILTIN_RAW_COUNT},
     {"__site", "int64_t", D_BUILTIN_SITE},
     {"__user_registers", "uint64_t *", D_BUILTIN_REGISTERS},
     {"args"},

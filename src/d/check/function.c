@@ -63,6 +63,7 @@ static const struct d_function functions[] = {
     {"__arguments", "aa", NULL, "string", "d_arguments"},
     {"__cgroup_path", "p", NULL, "string", "d_cgroup_path"},
     {"__descends_from", "iii", NULL, "int", "d_descends_from"},
+    {"__peek", "a", NULL, "void *", "d_peek"},
     {"__path", "ppp", NULL, "string", "d_path"},
 
     {"stack", "|@", OPAQUE(d_check_stack, D_STACK, D_CALL_STACK)},

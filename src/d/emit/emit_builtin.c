@@ -146,6 +146,9 @@ void d_emit_builtin(struct d_emitter *emitter, const struct d_node *node)
     case D_BUILTIN_RAW:
         emit_raw(emitter, node->value);
         break;
+    case D_BUILTIN_RAW_COUNT:
+        d_set(code, R0, emitter->hook->raw_count);
+        break;
     case D_BUILTIN_SITE:
         d_site_entry(emitter);
         d_load(code, WORD, R0, R1, offsetof(struct d_site_entry, value));

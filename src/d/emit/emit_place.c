@@ -339,7 +339,7 @@ static void write_scalar(struct d_emitter *emitter, const struct place *place)
     int zero = d_label(code), end = d_label(code);
     extract(code, place, 0);
     d_store(code, WORD, R7, value, R0);
-    if (place->is_whole && place->variable->storage >= D_IN_TASK)
+    if (place->variable && place->is_whole && place->variable->storage >= D_IN_TASK)
         d_if(code, R0, BPF_JEQ, 0, zero);
     if (place->bit_width) {
         read_unit(emitter, place);
@@ -445,7 +445,7 @@ void d_emit_assignment(struct d_emitter *emitter, const struct d_node *node)
     d_emit_value(emitter, node->right);
     s32 value = d_spill(emitter);
     struct place place = prepare(emitter, node->left);
-    if (place.is_whole && node->right->kind == D_NODE_INTEGER && node->right->value == 0) {
+    if (place.variable && place.is_whole && node->right->kind == D_NODE_INTEGER && node->right->value == 0) {
         clear_variable(emitter, &place);
     } else if (d_is_scalar(node->type)) {
         d_load(emitter->code, WORD, R0, R7, value);

@@ -249,16 +249,30 @@ static void emit_clause(struct d_emitter *emitter, const struct d_enabling *enab
     d_code_finish(code, enabling->clause->position);
 }
 
+/* R0 = the frame whose index is in R0, which stays at the top of the stack. */
+static void look_up_frame(struct d_code *code)
+{
+    d_store(code, sizeof(u32), R10, -8, R0);
+    d_set_map(code, R1, D_MAP_FRAMES);
+    d_point(code, R2, R10, -8);
+    d_helper(code, BPF_FUNC_map_lookup_elem);
+}
+
+/* The frame is looked up again, as Linux 6.1 takes no key from memory that a global function was given. */
 static void start_group(struct d_emitter *emitter, const char *name)
 {
     struct d_code *code = emitter->code = d_code_new(emitter->compiler, name);
-    int known = d_label(code);
+    int known = d_label(code), impossible = d_label(code);
     emitter->needs_context = false;
     d_move(code, R6, R2);
-    d_if(code, R1, BPF_JNE, 0, known);
+    d_if(code, R1, BPF_JEQ, 0, impossible);
+    d_load(code, sizeof(u32), R0, R1, D_FRAME(index));
+    look_up_frame(code);
+    d_if(code, R0, BPF_JNE, 0, known);
+    d_place(code, impossible);
     d_return(code);
     d_place(code, known);
-    d_move(code, R7, R1);
+    d_move(code, R7, R0);
 }
 
 /* A global function cannot be given the context of every type of program, so one that needs it is not global. */
@@ -321,10 +335,7 @@ static void claim_frame(struct d_emitter *emitter, int end)
     d_load(code, WORD, R0, R10, -16);
     d_alu(code, BPF_MUL, R0, D_FRAMES_PER_CPU);
     d_alu_register(code, BPF_ADD, R0, R9);
-    d_store(code, sizeof(u32), R10, -8, R0);
-    d_set_map(code, R1, D_MAP_FRAMES);
-    d_point(code, R2, R10, -8);
-    d_helper(code, BPF_FUNC_map_lookup_elem);
+    look_up_frame(code);
     d_if(code, R0, BPF_JEQ, 0, end);
     d_set(code, R1, 1);
     d_atomic(code, sizeof(u32), BPF_XCHG, R0, D_FRAME(busy), R1);
@@ -338,6 +349,8 @@ static void claim_frame(struct d_emitter *emitter, int end)
     d_place(code, claimed);
     d_move(code, R7, R0);
     d_store(code, WORD, R7, D_FRAME(address), R7);
+    d_load(code, sizeof(u32), R0, R10, -8);
+    d_store(code, sizeof(u32), R7, D_FRAME(index), R0);
     d_load(code, WORD, R0, R10, -16);
     d_store(code, sizeof(u32), R7, D_FRAME(cpu), R0);
 }

@@ -6,3 +6,18 @@ enum {
 };
 
 enum { O_DIRECTORY = 040000, O_NOFOLLOW = 0100000, O_DIRECT = 0200000, O_LARGEFILE = 0400000 };
+
+/* System calls by their numbers, in 64-bit programs and in 32-bit ones. */
+inline int __is_call[int number, int native, int compatible] =
+    number == (curthread->thread_info.flags & 1 << 22 ? compatible : native);
+inline int __returning_call = ((struct pt_regs *)__user_registers)->syscallno;
+inline uint64_t __first_argument = uregs[R_X0];
+inline uint64_t __second_argument = uregs[R_X1];
+inline int __is_execve[int n] = __is_call[n, 221, 11];
+inline int __is_execveat[int n] = __is_call[n, 281, 387];
+inline int __is_yield[int n] = __is_call[n, 124, 158];
+inline int __is_signal_wait[int n] = __is_call[n, 137, 177];
+inline int __is_read[int n] =
+    __is_call[n, 63, 3] || __is_call[n, 67, 180] || __is_call[n, 65, 145] || __is_call[n, 69, 361] || __is_call[n, 286, 392];
+inline int __is_write[int n] =
+    __is_call[n, 64, 4] || __is_call[n, 68, 181] || __is_call[n, 66, 146] || __is_call[n, 70, 362] || __is_call[n, 287, 393];

@@ -129,3 +129,15 @@ inline psinfo_t *curpsinfo = xlate <psinfo_t *> (curthread);
 inline lwpsinfo_t *curlwpsinfo = xlate <lwpsinfo_t *> (curthread);
 inline cpuinfo_t *curcpu = xlate <cpuinfo_t *> (cpu);
 inline psetid_t pset = 0;
+
+/* For the providers. */
+inline struct task_struct *__task[int64_t address] = (struct task_struct *)address;
+inline int __exit_reason = curthread->exit_code & 0x80 ? CLD_DUMPED : curthread->exit_code & 0x7f ? CLD_KILLED : CLD_EXITED;
+inline int __stays_runnable[int preempted] = (char)preempted || curthread->__state == 0;
+
+/* When a thread began to wait for a lock, by the kind of wait. Taking the time frees the entry. */
+uint64_t __contended[struct task_struct *, int64_t, int];
+this uint64_t __waited;
+inline int __ends_wait[int kind] =
+    (this->__waited = __contended[curthread, __raw0, kind]) != 0 &&
+    (__contended[curthread, __raw0, kind] = 0, this->__waited = timestamp - this->__waited, 1);

@@ -6,3 +6,18 @@ enum {
 };
 
 enum { O_DIRECT = 040000, O_LARGEFILE = 0100000, O_DIRECTORY = 0200000, O_NOFOLLOW = 0400000 };
+
+/* System calls by their numbers, in 64-bit programs and in 32-bit ones. */
+inline int __is_call[int number, int native, int compatible] = number == (curthread->thread_info.status & 2 ? compatible : native);
+inline int __returning_call = uregs[R_ORIG_RAX];
+inline uint64_t __first_argument = curthread->thread_info.status & 2 ? (uint32_t)uregs[R_RBX] : uregs[R_RDI];
+inline uint64_t __second_argument = curthread->thread_info.status & 2 ? (uint32_t)uregs[R_RCX] : uregs[R_RSI];
+inline int __is_execve[int n] = __is_call[n, 59, 11];
+inline int __is_execveat[int n] = __is_call[n, 322, 358];
+inline int __is_fork[int n] = __is_call[n, 56, 120] || __is_call[n, 57, 2] || __is_call[n, 58, 190] || n == 435;
+inline int __is_yield[int n] = __is_call[n, 24, 158];
+inline int __is_signal_wait[int n] = __is_call[n, 128, 177];
+inline int __is_read[int n] =
+    __is_call[n, 0, 3] || __is_call[n, 17, 180] || __is_call[n, 19, 145] || __is_call[n, 295, 333] || __is_call[n, 327, 378];
+inline int __is_write[int n] =
+    __is_call[n, 1, 4] || __is_call[n, 18, 181] || __is_call[n, 20, 146] || __is_call[n, 296, 334] || __is_call[n, 328, 379];

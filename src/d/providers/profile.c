@@ -62,7 +62,7 @@ static int open_clock(struct d_attachment *attachment, int cpu, struct error *er
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof(attributes),
-        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .config = attachment->hook->data ? *(const u64 *)attachment->hook->data : PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = attachment->hook->number,
         .disabled = true,
     };
@@ -78,7 +78,7 @@ static int open_clock(struct d_attachment *attachment, int cpu, struct error *er
 
 static int attach(struct d_attachment *attachment, struct error *error)
 {
-    bool on_one = attachment->hook->name[0] == 't';
+    bool on_one = attachment->hook->kind->is_rare;
     u64 only = attachment->compiler->options.cpu;
     for (int cpu = 0; cpu < libbpf_num_possible_cpus() && !(on_one && attachment->count); cpu++) {
         if ((only == D_ANY_CPU || only == (u64)cpu) && open_clock(attachment, cpu, error) < 0)
@@ -105,6 +105,14 @@ static const struct d_hook_kind tick_hook = {
     BPF_PROG_TYPE_PERF_EVENT, .has_kernel_stack = true, .is_rare = true,
     .emit_raw = emit_raw,     .attach = attach,         .start = start,
 };
+
+struct d_hook *d_software_event_hook(struct d_compiler *compiler, const char *name, u64 event)
+{
+    struct d_hook *hook = d_hook_obtain(compiler, &profile_hook, name);
+    hook->data = memcpy(D_NEW(compiler, u64), &event, sizeof(event));
+    hook->number = 1;
+    return hook;
+}
 
 /* The kernel's addresses are the negative ones. */
 static void enable(struct d_compiler *compiler, struct d_probe *probe)

@@ -4,10 +4,22 @@
 #include "d/probe.h"
 
 extern const struct d_provider d_dtrace_provider, d_profile_provider, d_syscall_provider, d_sdt_provider;
-extern const struct d_provider d_pid_provider, d_usdt_provider;
+extern const struct d_provider d_stable_provider, d_fbt_provider, d_pid_provider, d_usdt_provider;
+
+bool d_is_stable_provider(const char *name);
 
 /* The hooks that the consumer runs itself. */
 extern const struct d_hook_kind d_begin_hook, d_end_hook;
+
+/* profile.c: a hook that runs at each of one of perf's software events, on every CPU. */
+struct d_hook *d_software_event_hook(struct d_compiler *compiler, const char *name, u64 event);
+
+/* fbt.c: a hook at the entry of a kernel function, under whatever suffix the compiler gave it. */
+bool d_function_is_traceable(struct d_compiler *compiler, const char *function);
+struct d_hook *d_function_hook(struct d_compiler *compiler, const char *name, const char *function);
+
+/* sdt.c: a file of tracefs, after a newline; just the newline if it cannot be read. */
+const char *d_tracefs_text(struct d_compiler *compiler, const char *name);
 
 /* tracepoint.c */
 

@@ -24,15 +24,14 @@ static int open_events(void)
     return events;
 }
 
-/* Lines of "group:name", each with a newline before and after; or "". */
-static const char *event_list(struct d_compiler *compiler)
+const char *d_tracefs_text(struct d_compiler *compiler, const char *name)
 {
-    const char **list = d_provider_data(compiler, "sdt", sizeof(*list));
+    const char **list = d_provider_data(compiler, name, sizeof(*list));
     if (*list)
         return *list;
     struct buffer text = {0};
     int events = open_events();
-    int file = openat(events, "../available_events", O_RDONLY | O_CLOEXEC);
+    int file = openat(events, d_format(compiler, "../%s", name), O_RDONLY | O_CLOEXEC);
     buffer_char(&text, '\n');
     for (ssize_t length; (length = read(file, buffer_reserve(&text, 64 * KIB), 64 * KIB)) > 0;)
         text.length += length;
@@ -45,7 +44,7 @@ static const char *event_list(struct d_compiler *compiler)
 
 static const char *group_of(struct d_search *search, const char *name)
 {
-    const char *list = event_list(search->compiler);
+    const char *list = d_tracefs_text(search->compiler, "available_events");
     const char *colon = strstr(list, d_format(search->compiler, ":%s\n", name));
     if (!colon) /* Without tracefs, a description that names the group is taken at its word. */
         return !list[1] && d_search_is_exact(search, D_MODULE) ? search->description->fields[D_MODULE] : "";

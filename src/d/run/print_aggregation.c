@@ -60,7 +60,9 @@ void d_print_histogram(const struct d_printer *printer, const struct d_total *to
         last = words[i] ? i : last;
     }
     if (first > last)
-        first = last = total->aggregation->function == D_LQUANTIZE ? 1 : total->word_count / 2;
+        first = last = total->aggregation->function == D_LQUANTIZE
+                           ? 1
+                           : total->word_count / 2 + (total->aggregation->function == D_LLQUANTIZE);
     first -= first > 0;
     last += last + 1 < total->word_count;
 

@@ -125,6 +125,13 @@ FUNCTION(d_copyoutstr, u64 string, u64 to, u64 size)
                                                                                  : 0;
 }
 
+/* The word at an address that may be no address at all; then 0. */
+FUNCTION(d_peek, u64 address)
+{
+    bpf_probe_read_kernel(&frame->spare, sizeof(u64), (void *)address);
+    return frame->spare;
+}
+
 STEP(join_argument)
 {
     u8 *byte = byte_at(frame, WORK_A, at);

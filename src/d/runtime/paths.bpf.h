@@ -131,7 +131,7 @@ STEP(ascend_dentry)
     u64 dentry = scan->node;
     if (frame->fault || (dentry == scan->root && scan->mount == scan->root_mount))
         return true;
-    if (dentry == read_word(frame, scan->mount + LINKED(VFSMOUNT_ROOT))) {
+    if (scan->mount && dentry == read_word(frame, scan->mount + LINKED(VFSMOUNT_ROOT))) {
         u64 mount = scan->mount - LINKED(MOUNT_VFSMOUNT);
         u64 parent = read_word(frame, mount + LINKED(MOUNT_PARENT));
         scan->node = read_word(frame, mount + LINKED(MOUNT_POINT));
@@ -142,7 +142,7 @@ STEP(ascend_dentry)
     return scan->node == dentry || prepend(frame, read_word(frame, dentry + LINKED(DENTRY_NAME) + LINKED(QSTR_NAME)));
 }
 
-/* The path of a dentry on a mount, as seen from the struct path `root`, which may be NULL. */
+/* The path of a dentry on a mount, as seen from the struct path `root`. Either may be NULL. */
 FUNCTION(d_path, u64 dentry, u64 mount, u64 root)
 {
     *SCAN(ascent) = (struct ascent){dentry, mount, .start = LINKED(STRING_SIZE) - 1};

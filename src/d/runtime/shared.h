@@ -100,7 +100,8 @@ struct d_frame {
     u64 spare;
     u64 raw[D_RAW_COUNT];
     u32 speculation, commit;
-    u32 fault_place, padding;
+    u32 fault_place;
+    u32 index; /* in the map of frames */
     u64 fault_value;
     u64 error_arguments[6];
     u64 drops[D_DROP_COUNT];

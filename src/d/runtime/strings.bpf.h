@@ -158,8 +158,11 @@ FUNCTION(d_strtok, u64 string, u64 separators)
     if (scan->separator_count < 0)
         return 0;
     LOOP(frame, LINKED(STRING_SIZE), scan_token);
-    frame->token_next = scan->next + 1 + (scan->character != 0);
-    return scan->start < scan->next ? slice(frame, TOKENS, scan->start, scan->next) : 0;
+    frame->token_next = scan->next + 1;
+    if (scan->start == scan->next)
+        return 0;
+    load(frame, RESULT, string_at(frame, TOKENS, scan->start));
+    return slice(frame, RESULT, 0, scan->next - scan->start);
 }
 
 STEP(change_case)
@@ -170,7 +173,7 @@ STEP(change_case)
     return false;
 }
 
-INLINE u64 with_case_changed(struct d_frame *frame, u64 string, char first_letter)
+INLINE u64 with_case_changed(struct d_frame *frame, u64 string, u8 first_letter)
 {
     s64 length = load(frame, WORK_A, string);
     if (length < 0)

@@ -216,8 +216,27 @@ static void parse_provider(struct d_parser *parser)
     compiler->declared_providers = provider;
 }
 
+/* The C library's headers define a few functions, which are of no use to D. */
+static bool skip_c_function(struct d_parser *parser)
+{
+    struct d_parser ahead = *parser;
+    if (!parser->at.source->preprocessed || !d_accept(&ahead, "static") ||
+        !(d_accept(&ahead, "inline") || accept_word(&ahead, "__inline")))
+        return false;
+    for (int depth = 0; d_peek(&ahead)->kind != D_TOKEN_END; d_take(&ahead)) {
+        depth += d_next_is(&ahead, "{");
+        if (d_next_is(&ahead, "}") && --depth == 0)
+            break;
+    }
+    d_expect(&ahead, "}");
+    *parser = ahead;
+    return true;
+}
+
 void d_parse_declaration(struct d_parser *parser)
 {
+    if (skip_c_function(parser))
+        return;
     if (d_accept(parser, "inline")) {
         parse_inline(parser);
     } else if (d_accept(parser, "translator")) {

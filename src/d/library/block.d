@@ -1,0 +1,74 @@
+/* Block I/O, as the requests that drivers are given. */
+
+enum { B_WRITE = 0x100, B_READ = 0x40, B_ASYNC = 0x400, B_ERROR = 0x4 };
+
+typedef struct bufinfo {
+    int b_flags;
+    size_t b_bcount;
+    caddr_t b_addr;
+    uint64_t b_lblkno, b_blkno;
+    size_t b_resid, b_bufsize;
+    int b_error;
+    dev_t b_edev;
+} bufinfo_t;
+
+typedef struct devinfo {
+    int dev_major, dev_minor, dev_instance;
+    string dev_name, dev_statname, dev_pathname;
+} devinfo_t;
+
+/* Operations 0 and 1 are read and write. Flushes, discards and commands move no data, and are left out. */
+inline struct request *__request[int64_t address] = (struct request *)address;
+inline int __moves_data[struct request *r] = (r->cmd_flags & 0xff) <= 1 && r->__data_len != 0 && r->q->disk != NULL;
+inline dev_t __device_of_disk[struct gendisk *disk] = disk->major << 20 | disk->first_minor;
+
+/* The block layer's status is the second raw value of a completion, and there is none at the start. */
+inline int __block_error[uint8_t status] =
+    status == 0 ? 0 : status == 1 ? EOPNOTSUPP : status == 2 ? ETIMEDOUT : status == 3 ? ENOSPC : status == 7 ? ENODATA : EIO;
+
+translator bufinfo_t <struct request *r> {
+    b_flags = r->cmd_flags & 1 ? B_WRITE | (r->cmd_flags & 1 << `__REQ_SYNC ? 0 : B_ASYNC) | ((uint8_t)__raw1 ? B_ERROR : 0) :
+                                 B_READ | ((uint8_t)__raw1 ? B_ERROR : 0);
+    b_bcount = r->__data_len;
+    b_addr = (caddr_t)r;
+    b_lblkno = r->__sector;
+    b_blkno = r->__sector;
+    b_resid = (uint8_t)__raw1 ? r->__data_len : 0;
+    b_bufsize = r->__data_len;
+    b_error = __block_error[__raw1];
+    b_edev = __device_of_disk[r->q->disk];
+};
+
+translator devinfo_t <struct gendisk *disk> {
+    dev_major = disk->major;
+    dev_minor = disk->first_minor;
+    dev_instance = disk->first_minor;
+    dev_name = disk->disk_name;
+    dev_statname = disk->disk_name;
+    dev_pathname = strjoin("/dev/", disk->disk_name);
+};
+
+/*
+ * A request knows its file only if its first page is in the page cache. The page may be of any kind, so what it seems
+ * to point to is believed only if that points back.
+ */
+inline struct inode *__checked_host[struct address_space *mapping, struct inode *host] =
+    host != NULL && __peek(&host->i_mapping) == mapping ? host : NULL;
+inline struct inode *__host_of[struct address_space *mapping] = __checked_host[mapping, __peek(&mapping->host)];
+inline struct inode *__inode_of[struct request *r] =
+    __host_of[__peek(&((struct page *)__peek(__peek(&r->bio->bi_io_vec)))->mapping)];
+inline struct dentry *__dentry_at[void *alias] =
+    alias == NULL ? NULL : (struct dentry *)((char *)alias - __either((size_t)&((struct dentry *)0)->d_u.d_alias,
+                                                                     (size_t)&((struct dentry *)0)->d_alias));
+inline struct dentry *__dentry_of[struct inode *inode] = inode != NULL ? __dentry_at[inode->i_dentry.first] : NULL;
+
+/* With no mount to go by, the path is from the root of the file system. */
+translator fileinfo_t <struct dentry *d> {
+    fi_name = d == NULL ? "<none>" : stringof(d->d_name.name);
+    fi_dirname = d == NULL ? "<none>" : __path(d->d_parent, NULL, NULL);
+    fi_pathname = d == NULL ? "<none>" : __path(d, NULL, NULL);
+    fi_fs = d == NULL ? "<none>" : stringof(d->d_sb->s_type->name);
+    fi_offset = -1;
+    fi_mount = "<unknown>";
+    fi_oflags = 0;
+};

@@ -1,0 +1,130 @@
+/* dtrace_subject MODE [COUNT]: does something exactly known, for dtrace to watch. */
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <net/if.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    THREADS = 4
+};
+
+static long count;
+
+static void *make_calls(void *unused)
+{
+    for (long i = 0; i < count; i++)
+        syscall(SYS_getpgid, -i - 1);
+    return unused;
+}
+
+static void *map_and_unmap(void *unused)
+{
+    for (long i = 0; i < count; i++) {
+        char *page = mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+        munmap(page, 1 << 16);
+    }
+    return unused;
+}
+
+static int in_threads(void *(*work)(void *))
+{
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        pthread_create(&threads[i], NULL, work, NULL);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    return 0;
+}
+
+/* The strings are on the stack, since a probe cannot bring a page into memory. */
+static int use_files(void)
+{
+    char name[] = "made.txt", missing[] = "it's not there", text[] = "hello\033[2J", back[16] = "";
+    int file = open(name, O_RDWR | O_CREAT, 0644);
+    if (write(file, text, strlen(text)) < 0 || pread(file, back, 5, 0) != 5 || open(missing, O_RDONLY) >= 0)
+        return 1;
+    usleep(200000);
+    syscall(SYS_getpgid, -1);
+    return puts(back) < 0;
+}
+
+static void on_signal(int number)
+{
+    (void)number;
+}
+
+static int use_processes(void)
+{
+    char missing[] = "/no/such/program", self[] = "/proc/self/exe";
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGUSR1, on_signal);
+    signal(SIGHUP, SIG_IGN);
+    raise(SIGUSR1);
+    raise(SIGHUP);
+    raise(SIGUSR2);
+    sigwaitinfo(&set, NULL);
+    sched_yield();
+    in_threads(make_calls);
+    if (fork() == 0) {
+        execl(missing, missing, NULL);
+        execl(self, "subject", "sleep", NULL);
+        _exit(1);
+    }
+    return wait(NULL) < 0;
+}
+
+/* Connects to port 4000, which accepts, and to 4001, which does not; sends 5 bytes by TCP and 7 by UDP. */
+static int use_network(int family)
+{
+    struct sockaddr_in four = {AF_INET, htons(4000), {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in6 six = {AF_INET6, htons(4000), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    struct sockaddr *address = family == AF_INET ? (struct sockaddr *)&four : (struct sockaddr *)&six;
+    socklen_t size = family == AF_INET ? sizeof(four) : sizeof(six);
+    int listener = socket(family, SOCK_STREAM, 0), client = socket(family, SOCK_STREAM, 0),
+        datagrams = socket(family, SOCK_DGRAM, 0);
+    char bytes[8] = "1234567";
+    if (bind(listener, address, size) < 0 || listen(listener, 1) < 0 || connect(client, address, size) < 0 ||
+        write(client, bytes, 5) != 5 || read(accept(listener, NULL, NULL), bytes, 5) != 5 ||
+        bind(datagrams, address, size) < 0 || sendto(datagrams, bytes, 7, 0, address, size) != 7 ||
+        read(datagrams, bytes, 7) != 7)
+        return 1;
+    four.sin_port = six.sin6_port = htons(4001);
+    return connect(socket(family, SOCK_STREAM, 0), address, size) == 0;
+}
+
+/* The test gives us a network namespace of our own, whose loopback starts down. */
+static int raise_loopback(void)
+{
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+    return ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCSIFFLAGS, &request) < 0;
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = argc > 1 ? argv[1] : "";
+    count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+    if (strcmp(mode, "calls") == 0)
+        return in_threads(make_calls);
+    if (strcmp(mode, "locks") == 0)
+        return in_threads(map_and_unmap);
+    if (strcmp(mode, "files") == 0)
+        return use_files();
+    if (strcmp(mode, "processes") == 0)
+        return use_processes();
+    if (strcmp(mode, "network") == 0)
+        return raise_loopback() || use_network(AF_INET) || use_network(AF_INET6);
+    return strcmp(mode, "sleep") == 0 ? usleep(50000) : 2;
+}
