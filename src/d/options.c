@@ -60,7 +60,6 @@ static const struct option table[] = {
     {FIELD(noresolve, SWITCH)},
     {FIELD(nspec, NUMBER), .high = 65535},
     {FIELD(oformat, CHOICE), .detail = "text json folded flamegraph"},
-    {FIELD(uprobes, NUMBER), .high = 1000000},
     {FIELD(printsize, SIZE), .dynamic = true, .low = 1, .high = 64 * KIB},
     {FIELD(quiet, SWITCH), .dynamic = true},
     {FIELD(rawbytes, SWITCH), .dynamic = true},

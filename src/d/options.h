@@ -27,7 +27,7 @@ struct d_words {
 struct d_options {
     u64 argref, cpp, cpphdrs, defaultargs, empty, errtags, nolibs, stdc, verbose, zdefs;
     u64 aggsize, bufpolicy, bufresize, cpu, destructive, dynvarsize, nspec, scratchsize, specsize, strsize;
-    u64 stackframes, ustackframes, oformat, noresolve, droptags, uprobes;
+    u64 stackframes, ustackframes, oformat, noresolve, droptags;
     u64 bufsize;                /* 0 lets the program's probes decide */
     u64 statusrate, switchrate; /* 0 is as soon as there is news */
     u64 aggsortkey, aggsortkeypos, aggsortpos, aggsortrev, agghist, aggzoom;

@@ -167,3 +167,27 @@ END
 for title in dom.parse("graph.svg").getElementsByTagName("title"): print(title.firstChild.data)'
     [[ ${output// (5, 100.00%)/} == $'all\n<&>\nprobed`outer\nprobed`inner\nprobed`twice' ]]
 }
+
+@test "Ctrl-C ends thousands of probes in a container's process, which goes on" {
+    mkfifo input
+    unshare --pid --fork --mount-proc "$PROGRAMS/probed" serve <input >answers 3>&- &
+    local container=$! status=0 pattern='*'
+    [[ $(ktrace --check) != *'no uprobe_multi'* ]] || pattern='fget*'
+    exec 7>input
+    eventually grep -q ready answers
+    env --default-signal=INT dtrace -q -o trace -p "$(pgrep -P $container)" -n 'BEGIN { printf("on\n"); }
+        pid$target:libc:$1:entry /probefunc == "fgets"/ { @[ufunc(uregs[R_PC])] = count(); }
+        pid$target:a.out:twice:return { printf("twice %d\n", arg1); }
+        END { printa("%A\n", @); }' "$pattern" 3>&- 7>&- &
+    tracer=$!
+    eventually grep -qs on trace
+    printf '21\n22\n' >&7
+    eventually grep -q 'twice 44' trace
+    kill -INT $tracer
+    wait $tracer || status=$?
+    echo 4 >&7
+    exec 7>&-
+    wait $container
+    [[ $status == 0 && $(<trace) == $'on\ntwice 42\ntwice 44\nlibc.so.6`fgets' ]]
+    [[ $(<answers) == $'ready\n42 0\n44 0\n8 0\nresult 0' ]]
+}

@@ -206,7 +206,7 @@ static double now(void)
 static long repeat(void)
 {
     enum {
-        ROUNDS = 300000
+        ROUNDS = 100000
     };
     double start = now();
 

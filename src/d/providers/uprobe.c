@@ -141,7 +141,7 @@ static void count_site(struct d_compiler *compiler)
 {
     size_t sites = ++totals_of(compiler)->sites;
 
-    if (sites > MOST_WITHOUT_MULTI && !compiler->options.uprobes && !uprobe_has_multi() && load_is_permitted())
+    if (sites > MOST_WITHOUT_MULTI && !compiler->options.slowattach && !uprobe_has_multi() && load_is_permitted())
         compiler->refused =
             d_format(compiler,
                      "this kernel has no multi-attach (Linux 6.10 has), so these probes, on %zu instructions, would "

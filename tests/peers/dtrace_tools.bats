@@ -1,0 +1,86 @@
+# The ready-made tools, each on one command, and the guide's slow web server. tests/guest has those for disks.
+# shellcheck disable=SC2016,SC2154
+load ../helpers
+
+# tool NAME COMMAND [ARGUMENT...]: the tool's output is in the file "out".
+tool() {
+    run -0 --separate-stderr "$ROOT/share/dtrace/$1.d" -o out -c "$2" "${@:3}"
+    cat out
+    [[ -z $stderr ]]
+}
+
+teardown() {
+    [[ -z ${server:-} ]] || kill "$server" 2>/dev/null || true
+}
+
+@test "execsnoop shows programs that start, and those that cannot" {
+    tool execsnoop "sh -c '/bin/echo one two; ./missing 2>&-; exit 0'"
+    grep -Eq '^ *[0-9]+ +[0-9]+ +0 /bin/echo one two$' out
+    grep -Eq ' 2 \./missing$' out
+}
+
+@test "opensnoop shows descriptors and errors, and keeps a name on one line" {
+    touch $'two\nlines'
+    tool opensnoop "sh -c 'cat two* missing 2>&-'"
+    grep -Eq ' cat +[0-9]+ +0 two\\nlines$' out
+    grep -Eq ' cat +-1 +2 missing$' out
+}
+
+@test "errinfo counts failures" {
+    tool errinfo "sh -c 'rmdir a b c 2>&-'"
+    grep -Eq '^rmdir +(rmdir|unlinkat) +2 +3$' out
+}
+
+@test "syscalltimes and offcpu see a sleep" {
+    tool syscalltimes 'sleep 0.2'
+    awk '$1 == "clock_nanosleep" && $2 >= 200000 && $3 == $2 && $4 == 1' out | grep .
+    rm out
+    tool offcpu 'sleep 1' -x oformat=folded
+    awk '/^sleep;.*libc.so.6`clock_nanosleep;.*vmlinux`do_nanosleep;/ && $NF >= 100000' out | grep .
+}
+
+@test "runqlat counts a wait for each time that the process wakes" {
+    tool runqlat "bash -c 'mkfifo never; for i in {1..20}; do read -t 0.05 <>never; done'"
+    (($(awk '/\|/ { sum += $NF } END { print sum }' out) >= 10))
+}
+
+@test "tcpsnoop shows both ends of a connection" {
+    tool tcpsnoop "bash -c '$PROGRAMS/web_server serve 1 | { read port; echo \$port; $PROGRAMS/web_server load \$port 1; }'"
+    local client
+    client=$(awk -v port="$output" '$2 $3 $4 $6 $7 == "web_serverconnect127.0.0.1127.0.0.1" port { print $5 }' out)
+    grep -Eq "web_server +accept +127.0.0.1 +$output 127.0.0.1 +$client\$" out
+}
+
+@test "mallocsizes and unfreed follow allocations" {
+    tool mallocsizes "$PROGRAMS/probed allocate"
+    [[ $(awk '/alloc/ { name = $1 } /@/ && $NF == 5 { printf "%s %d,", name, $1 }' out) == 'calloc 128,realloc 256,malloc 2048,' ]]
+    rm out
+    tool unfreed "$PROGRAMS/probed allocate" -x oformat=folded
+    grep -q 'probed`allocate;probed`leak;libc.so.6`malloc 15000$' out
+    run -1 grep borrow out
+}
+
+@test "the guide's slow function is found, by sampling and by timing" {
+    # under_load TOOL ARGUMENT...: traces a running server until it has answered every request.
+    under_load() {
+        rm -f port out
+        "$PROGRAMS/web_server" serve 20 >port 3>&- &
+        server=$!
+        eventually test -s port
+        "$ROOT/share/dtrace/$1.d" -p "$server" -n 'BEGIN { printf("tracing\n"); }' "${@:2}" >out 2>&1 3>&- &
+        local tracer=$!
+        eventually grep -qs tracing out
+        "$PROGRAMS/web_server" load "$(<port)" 20
+        wait "$server" "$tracer"
+        cat out
+    }
+    under_load cpuprofile -x oformat=folded
+    [[ $(awk '{ print $NF, $0 }' out | sort -n | tail -n 1) == *';web_server`page_find_session '* ]]
+    under_load functimes a.out 'page_*'
+    [[ $(awk '/^page_/ { name = $1; calls += $4 } END { print name, calls }' out) == 'page_find_session 60' ]]
+}
+
+@test "the tools are installed to run from where dtrace is" {
+    make -s -C "$ROOT" install-dtrace-tools "DESTDIR=$PWD" PREFIX=/opt
+    [[ $(head -n 1 opt/share/dtrace/errinfo.d) == '#!/opt/sbin/dtrace -s' && -x opt/share/dtrace/errinfo.d ]]
+}
