@@ -25,3 +25,16 @@ load ../ktrace
     run -1 unshare -m bash -c 'mount -t tmpfs none /sys/kernel/btf && ktrace true'
     [[ ${#lines[@]} == 1 && $output == *'no BTF'*CONFIG_DEBUG_INFO_BTF* && ! -e ktrace.out ]]
 }
+
+@test "under Yama a command is still recorded with ptrace, and a refusal to attach names it" {
+    enter_shared_folder
+    serve setpriv --reuid 65534 --regid 65534 --clear-groups
+    echo 1 >/proc/sys/kernel/yama/ptrace_scope
+    run as_nobody ktrace --backend ptrace -p "$SERVER"
+    as_nobody ktrace -i ./workload child /under/yama || true
+    echo 0 >/proc/sys/kernel/yama/ptrace_scope
+    [[ $status == 1 && $output == *Yama*ptrace_scope* ]]
+    dump
+    has dump 'NAMI  "/under/yama"'
+    leave_shared_folder
+}
