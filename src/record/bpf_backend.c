@@ -16,7 +16,8 @@
 static int launch(struct backend *base, int pidfd, const struct order *order, struct error *error)
 {
     struct bpf_backend *backend = (struct bpf_backend *)base;
-    struct traced thread = {.traced = 1, .points = order->add, .follow = order->follow, .phase = PHASE_WAITING};
+    struct traced thread = {
+        .traced = 1, .points = order->add, .follow = order->follow, .phase = PHASE_WAITING, .launching = true};
 
     if (bpf_hooks_attach(backend, order->add, error) < 0)
         return -1;
@@ -70,7 +71,8 @@ static void look(struct backend *base, struct backend_news *news)
     news->lost_threads = increase(&backend->lost_threads, backend->status->lost_threads);
     if (increase(&backend->privileged_execs, backend->status->privileged_execs))
         snprintf(news->warning, sizeof(news->warning),
-                 "a process ran a set-id or unreadable program, and is traced no further: only root may trace one");
+                 "a process ran a set-id or unreadable program, and is traced no further: only a trace that is root's "
+                 "may show one");
 }
 
 static bool is_needed(struct backend *base)

@@ -1,6 +1,8 @@
 /* The parts of the BPF recorder's user side. */
 #pragma once
 
+#include <bpf/libbpf.h>
+
 #include "record/backend.h"
 #include "record/recorder.skel.h"
 

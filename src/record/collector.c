@@ -325,7 +325,7 @@ static _Noreturn void live(const struct record_options *options, struct trace_fi
     for (size_t i = 0; i < WATCH_COUNT; i++)
         collector.watched[i] = (struct pollfd){.fd = -1, .events = POLLIN};
     collector.watched[WATCH_STARTER].fd = starter;
-    collector.watched[WATCH_SIGNALS].fd = detach((int[]){starter, file->fd, file->folder, file->watcher}, 4);
+    collector.watched[WATCH_SIGNALS].fd = detach((int[]){starter, file->fd, file->folder, file->watcher, file->old}, 5);
     collector.watched[WATCH_LISTENER].fd = control_listen(&error);
     if (collector.watched[WATCH_LISTENER].fd < 0 || recording_open(&collector.recording, &error) < 0) {
         trace_file_close(file, true);

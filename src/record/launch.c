@@ -85,7 +85,7 @@ int launch_release(struct launch *launch, struct error *error)
 
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    launch->signals = signalfd(-1, &all, SFD_CLOEXEC);
+    launch->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     launch->witness = witness_start(launch->pidfd, &launch->witness_socket);
     send(launch->socket, "", 1, MSG_NOSIGNAL);
     bool failed = io_read_all(launch->socket, &failure, sizeof(failure)) == sizeof(failure);
@@ -126,8 +126,11 @@ static int heed_interrupt(struct launch *launch, struct control *collector)
 
     if (!launch->detach_on_interrupt || !launch->interrupted_at || collector->ended)
         return launch->signals < 0 ? LOOK_MS : -1;
-    if (io_clock(CLOCK_MONOTONIC) - launch->interrupted_at > INTERRUPT_GRACE)
+    if (io_clock(CLOCK_MONOTONIC) - launch->interrupted_at > INTERRUPT_GRACE) {
         control_ask(collector, stop, -1, &ignored);
+        collector->notice("detached: the command carries on, untraced");
+        launch->detach_on_interrupt = false;
+    }
     return LOOK_MS;
 }
 
@@ -173,6 +176,20 @@ int launch_wait(struct launch *launch, struct control *collector)
     witness_stop(launch->witness, &launch->witness_socket);
     io_close(&launch->pidfd);
     return status;
+}
+
+void launch_restore_signals(struct launch *launch, const sigset_t *kept)
+{
+    struct signalfd_siginfo info;
+    sigset_t none;
+
+    /* What is pending was meant for the command. */
+    while (read(launch->signals, &info, sizeof(info)) > 0)
+        continue;
+    io_close(&launch->signals);
+    signal(SIGPIPE, SIG_IGN);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, kept ? kept : &none, NULL);
 }
 
 void launch_imitate(int status)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "record/control.h"
 #include "record/identity.h"
 
@@ -42,6 +44,9 @@ void launch_close_others(struct launch *launch, int first, int second, int third
 
 /* Waits for the command, stopping when it stops and showing the collector's notices. Returns its wait status. */
 int launch_wait(struct launch *launch, struct control *collector);
+
+/* After launch_wait: lets every signal but those in `kept`, which may be NULL, act on this process again. */
+void launch_restore_signals(struct launch *launch, const sigset_t *kept);
 
 /* Ends this process as the command ended. */
 _Noreturn void launch_imitate(int status);

@@ -18,6 +18,7 @@ struct record_options {
     enum backend_choice backend;
     u32 points;
     bool follow;
+    bool guarded;   /* root records for a user who may not see what a set-id program does */
     bool attaching; /* the targets already run */
     u64 io_bytes;
     u64 vector_bytes; /* for data in iovecs, if that is to be more */

@@ -39,7 +39,7 @@ static void finish_entry(struct plan_entry *entry, const struct record_options *
     const struct call_plan *plan = &entry->plan;
     const struct capture *first = &plan->captures[0];
 
-    for (u32 i = 0; i < plan->capture_count; i++) {
+    for (u32 i = 0; i < plan->capture_count && i < PLAN_CAPTURES; i++) {
         struct timing timing = capture_timing(&plan->captures[i], options->live);
 
         entry->at_entry |= timing.at_entry << i;
@@ -110,7 +110,7 @@ struct hook_settings plans_settings(const struct record_options *options)
         .offered = options->live,
         .counting = options->counting,
         .by_cgroup = options->cgroup,
-        .unprivileged = geteuid() != 0,
+        .unprivileged = geteuid() != 0 || options->guarded,
         .attaching = options->attaching,
         .stacks = options->stacks,
     };

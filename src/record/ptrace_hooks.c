@@ -289,7 +289,7 @@ static void leave(struct tracee *tracee, struct tracee *first, s64 result)
         call_exit(&writer, thread);
         ring_end(&writer);
     }
-    thread->phase = PHASE_NONE;
+    thread->phase = thread->launching ? PHASE_WAITING : PHASE_NONE;
     follow_effects(tracee, first);
 }
 
@@ -414,6 +414,7 @@ void ptrace_hooks_exec(struct tracee *tracee, u32 new_tid)
     struct ring_writer writer;
 
     thread->task = new_tid;
+    thread->launching = false;
     if (held && !call_passes(0, now - entered))
         thread->phase = PHASE_HIDDEN;
     if (thread->phase != PHASE_HIDDEN && open_at(&writer, thread, held ? entered : now)) {

@@ -73,6 +73,7 @@ int session_order(struct control *control, const struct targets *targets, struct
         request.order.follow |= order.add && target->had.follow;
         if (control_ask(control, request, target->pidfd, error) < 0)
             return -1;
+        target->was_traced |= !control->ended && control->reply.before.add;
     }
     return control_ask(control, (struct control_request){.operation = CONTROL_APPLY, .order = everyone}, -1, error);
 }

@@ -110,6 +110,7 @@ struct traced {
     u64 off_cpu, switched_at; /* for counting */
     u64 task;                 /* its kernel address; under ptrace, its new id while an exec changes that */
     bool preempted;
+    bool launching; /* it is still the launcher's child, whose only calls of interest are execs */
     bool follow;
     bool by_cgroup;
     bool ordered; /* attach has chosen it, and has yet to start it */

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "trace/pack.h"
+#include "trace/scanner.h"
 
 #define QUEUE_LENGTH 96
 #define CLOSING_ROOM (2 * KIB) /* for the chunk that says why the trace stops */
@@ -189,6 +190,19 @@ static void *run(void *context)
     return NULL;
 }
 
+/* A trace that is appended to can also be trimmed where its earlier recordings allow. */
+static void find_checkpoints(struct sink *sink)
+{
+    struct scanner scanner;
+
+    lseek(sink->file->fd, 0, SEEK_SET);
+    scanner_init(&scanner, fcntl(sink->file->fd, F_DUPFD_CLOEXEC, 0));
+    while (scanner_next(&scanner) == SCAN_CHUNK)
+        if (scanner.header.flags & CHUNK_CHECKPOINT)
+            *ARRAY_APPEND(sink->checkpoints, sink->checkpoint_count) = scanner.chunk_offset;
+    scanner_free(&scanner);
+}
+
 struct sink *sink_start(struct trace_file *file, const struct record_options *options, struct error *error)
 {
     struct sink *sink = memory_new(sizeof(*sink));
@@ -198,6 +212,8 @@ struct sink *sink_start(struct trace_file *file, const struct record_options *op
     sink->max_size = options->max_size;
     sink->keep_size = options->keep_size;
     sink->size = file->regular && fstat(file->fd, &status) == 0 ? status.st_size : 0;
+    if (sink->keep_size && sink->size)
+        find_checkpoints(sink);
     pthread_mutex_init(&sink->lock, NULL);
     pthread_cond_init(&sink->changed, NULL);
     errno = pthread_create(&sink->thread, NULL, run, sink);

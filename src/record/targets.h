@@ -11,6 +11,7 @@ struct target {
     u32 pid;
     int pidfd;
     uid_t uid;        /* (uid_t)-1 unless its real, effective and saved ids agree */
+    bool was_traced;  /* by a collector that has been given an order for it */
     struct order had; /* how another collector traces it, which goes with it to a new one */
 };
 

@@ -120,32 +120,57 @@ static bool is_protected(const struct trace_file *file, const struct stat *statu
            status->st_uid != geteuid() && folder.st_uid != geteuid();
 }
 
-/* Checks that an existing regular file may be replaced or added to, and leaves it open for the latter. */
+static bool is_same_file(int fd, const struct stat *other)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && status.st_ino == other->st_ino && status.st_dev == other->st_dev;
+}
+
+static bool has_name(const struct trace_file *file, int fd)
+{
+    struct stat named;
+
+    return fstatat(file->folder, file->name, &named, AT_SYMLINK_NOFOLLOW) == 0 && is_same_file(fd, &named);
+}
+
+/* Whether the file holds something other than a trace. It is only read, as a running program cannot be written. */
+static bool is_foreign(const struct trace_file *file)
+{
+    int fd = openat(file->folder, file->name, O_RDONLY | O_NONBLOCK | OPEN_SAFELY);
+    bool foreign = fd >= 0 && !is_empty_or_trace(fd);
+
+    io_close(&fd);
+    return foreign;
+}
+
+/* Checks that an existing regular file may be replaced or added to, and locks it. */
 static int open_existing(struct trace_file *file, bool append, struct error *error)
 {
-    int fd = openat(file->folder, file->name, (append ? O_RDWR | O_APPEND : O_RDONLY) | O_NONBLOCK | OPEN_SAFELY);
-    struct stat status;
-    int result = 0;
+    struct stat status = {0};
 
-    if (fd < 0 || fstat(fd, &status) < 0 || faccessat(file->folder, file->name, W_OK, AT_EACCESS) < 0)
-        result = error_system(error, "cannot write to %s", file->path);
-    else if (!S_ISREG(status.st_mode) || !is_empty_or_trace(fd))
-        result =
-            error_set(error, "%s is not a trace, so it is left alone: -f names the trace file, and -i follows children",
-                      file->path);
-    else if (append ? !is_callers(file, &status) : is_protected(file, &status))
-        result = error_set(error, "%s belongs to another user", file->path);
-    else if (append ? !take_lock(fd) : is_locked(fd))
-        result =
-            error_set(error, "%s is being written by a running trace: stop that with ktrace -c, or name another file",
-                      file->path);
-    if (result < 0 || !append) {
-        io_close(&fd);
-        return result;
+    if (is_foreign(file))
+        return error_set(error,
+                         "%s is not a trace, so it is left alone: -f names the trace file, and -i follows children",
+                         file->path);
+    file->old = openat(file->folder, file->name, O_RDWR | O_APPEND | O_NONBLOCK | OPEN_SAFELY);
+    if (file->old < 0 || fstat(file->old, &status) < 0)
+        return error_system(error, "cannot write to %s", file->path);
+    if (append ? !is_callers(file, &status) : is_protected(file, &status))
+        return error_set(error, "%s belongs to another user", file->path);
+    if (is_same_file(STDOUT_FILENO, &status) || is_same_file(STDERR_FILENO, &status))
+        return error_set(error, "%s is also where the output goes: name another file", file->path);
+    if (!take_lock(file->old) || !has_name(file, file->old) || !S_ISREG(status.st_mode) ||
+        !is_empty_or_trace(file->old))
+        return error_set(error,
+                         "%s is being written by a running trace: stop that with ktrace -c, or name another file",
+                         file->path);
+    if (append) {
+        file->owner = status.st_uid == geteuid() ? NULL : file->owner;
+        file->fd = file->old;
+        file->old = -1;
+        file->installed = true;
     }
-    file->owner = status.st_uid == geteuid() ? NULL : file->owner;
-    file->fd = fd;
-    file->installed = true;
     return 0;
 }
 
@@ -189,29 +214,47 @@ static int open_standard_output(struct trace_file *file, struct error *error)
     return 0;
 }
 
-int trace_file_open(struct trace_file *file, const char *path, bool append, const struct identity *owner,
-                    struct error *error)
+/* Returns the folder, to free, and points *name at the rest. */
+static char *split_path(const char *path, const char **name)
 {
     const char *slash = strrchr(path, '/');
 
-    *file = (struct trace_file){.fd = -1, .folder = -1, .watcher = -1, .owner = owner};
+    *name = slash ? slash + 1 : path;
+    return slash ? memory_format("%.*s", (int)(*name - path), path) : memory_string(".");
+}
+
+char *trace_file_absolute(const char *path)
+{
+    const char *name;
+    char *folder = split_path(path, &name), *real = realpath(folder, NULL);
+    char *absolute = real ? memory_format("%s/%s", strcmp(real, "/") == 0 ? "" : real, name) : memory_string(path);
+
+    free(folder);
+    free(real);
+    return absolute;
+}
+
+int trace_file_open(struct trace_file *file, const char *path, bool append, const struct identity *owner,
+                    struct error *error)
+{
+    const char *name;
+
+    *file = (struct trace_file){.fd = -1, .folder = -1, .watcher = -1, .old = -1, .owner = owner};
     if (strcmp(path, "-") == 0)
         return open_standard_output(file, error);
-    char *folder = slash ? memory_format("%.*s", (int)(slash - path) + 1, path) : memory_string(".");
-    char *real = realpath(folder, NULL);
-    file->name = memory_string(slash ? slash + 1 : path);
+    char *folder = split_path(path, &name);
+    file->name = memory_string(name);
     file->path = memory_string(path);
 
     int result = open_in_folder(file, folder, append, error);
-    if (result == 0 && real) {
-        free(file->path);
-        file->path = memory_format("%s/%s", strcmp(real, "/") ? real : "", file->name);
-    }
-    if (result < 0)
-        trace_file_close(file, true);
     free(folder);
-    free(real);
-    return result;
+    if (result < 0) {
+        trace_file_close(file, true);
+        return -1;
+    }
+    free(file->path);
+    file->path = trace_file_absolute(path);
+    return 0;
 }
 
 int trace_file_open_spool(struct trace_file *file, struct error *error)
@@ -222,8 +265,12 @@ int trace_file_open_spool(struct trace_file *file, struct error *error)
     char *name = memory_format("%s/kstrace.XXXXXX", folder);
     int reader = -1;
 
-    *file = (struct trace_file){
-        .fd = mkostemp(name, O_APPEND | O_CLOEXEC), .folder = -1, .watcher = -1, .regular = true, .installed = true};
+    *file = (struct trace_file){.fd = mkostemp(name, O_APPEND | O_CLOEXEC),
+                                .folder = -1,
+                                .watcher = -1,
+                                .old = -1,
+                                .regular = true,
+                                .installed = true};
     if (file->fd >= 0) {
         reader = open(name, O_RDONLY | OPEN_SAFELY);
         unlink(name);
@@ -278,15 +325,8 @@ int trace_file_install(struct trace_file *file, struct error *error)
     if (!file->installed && take_name(file) < 0)
         return error_system(error, "cannot create %s", file->path);
     file->installed = true;
+    io_close(&file->old);
     return 0;
-}
-
-static bool still_has_name(const struct trace_file *file)
-{
-    struct stat ours, named;
-
-    return fstat(file->fd, &ours) == 0 && fstatat(file->folder, file->name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
-           ours.st_ino == named.st_ino && ours.st_dev == named.st_dev;
 }
 
 /* Neither copying call writes to a file that is open for appending. */
@@ -311,7 +351,7 @@ int trace_file_trim(struct trace_file *file, u64 start, u64 end, struct error *e
 {
     struct trace_file copy = *file;
 
-    if (!still_has_name(file))
+    if (!has_name(file, file->fd))
         return error_set(error, "%s was moved or removed, so it cannot be kept to size", file->path);
     copy.replacing = true;
     copy.installed = false;
@@ -338,6 +378,7 @@ void trace_file_close(struct trace_file *file, bool discard)
     io_close(&file->fd);
     io_close(&file->folder);
     io_close(&file->watcher);
+    io_close(&file->old);
     free(file->name);
     free(file->path);
     free(file->temporary);

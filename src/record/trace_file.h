@@ -12,6 +12,7 @@ struct trace_file {
     int fd;
     int folder;      /* -1 unless it is a regular file with a name */
     int watcher;     /* of a spool: its reader's descriptor, whose offset tells what can be freed; else -1 */
+    int old;         /* the trace to be replaced, locked until it is; else -1 */
     char *name;      /* in the folder */
     char *path;      /* for people */
     char *temporary; /* the name that `fd` has for now, where files cannot be made without one */
@@ -36,6 +37,9 @@ int trace_file_trim(struct trace_file *file, u64 start, u64 end, struct error *e
 
 /* Closes this process's descriptors. With `discard`, a file that was never installed is removed. */
 void trace_file_close(struct trace_file *file, bool discard);
+
+/* The path from the root by which a trace at `path` is known, to free. */
+char *trace_file_absolute(const char *path);
 
 /* Whether a collector is writing to the regular file at `path`, whose status it sets. */
 bool trace_file_is_busy(const char *path, struct stat *status);

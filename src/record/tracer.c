@@ -65,6 +65,7 @@ int tracer_launch(struct tracer *tracer, u32 pid, const struct order *order, str
     if (!tracee)
         return targets_explain_refusal(error, pid);
     tracee->thread.phase = PHASE_WAITING;
+    tracee->thread.launching = true;
     return 0;
 }
 

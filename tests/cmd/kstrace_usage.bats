@@ -22,7 +22,10 @@ load ../helpers
 --json -c|--json
 -p 1|not both
 END
-    run -127 kstrace no-such-command
+    echo older >log
+    run -127 kstrace -o log no-such-command
+    run -1 kstrace -o log -p 2147483647
+    [[ $(<log) == older ]]
     run -1 kstrace -o /no/folder/file touch started
     [[ $output == *'/no/folder/file'* && ! -e started ]]
     [[ $(kstrace --help) == 'usage: kstrace '* && $(kstrace --version) == 'kstrace '* ]]

@@ -68,6 +68,8 @@ END
     [[ $output == *'link is a symbolic link'* ]]
     run -1 ktrace -f . true
     [[ $output == *'not a regular file'* ]]
+    run -1 bash -c 'ktrace -f log echo precious >log'
+    [[ $output == *'log is also where the output goes'* ]]
     echo notes >notes
     run -1 ktrace -a -o notes true
     [[ $output == *'notes is not a trace'* && $(<notes) == notes ]]

@@ -163,7 +163,11 @@ END
     ktrace --backend ptrace -t cn -p "$SERVER"
     [[ $(listed backend) == ptrace ]]
     ask look /seized
-    ktrace -c
+    ktrace --backend ptrace -f ./moved -p "$SERVER"
+    rm moved
+    ktrace -c -f ./moved
+    run -1 ktrace -c -p "$SERVER"
+    [[ $output == *'not in any trace of yours'* ]]
     grep -q 'TracerPid:.0$' "/proc/$SERVER/status"
     ask look /free
     dump

@@ -22,14 +22,14 @@ load ../ktrace
 }
 
 @test "its descriptors, environment, signals, limits and priority are as without ktrace" {
-    for wrapper in env ktrace; do
+    for runner in env ktrace; do
         (
             umask 377
             ulimit -Sn 321
-            nice -n 3 env --ignore-signal=HUP,CHLD --block-signal=USR1 "$wrapper" \
+            nice -n 3 env --ignore-signal=HUP,CHLD --block-signal=USR1 "$runner" \
                 cat - /proc/self/{status,limits,environ} <<<input 2>&-
-        ) | tr '\0' '\n' | grep -E '^(input|SigBlk|SigIgn|Umask|Cpus_allowed|NSpgid|NSsid|Max|[A-Z][A-Z_]*=)' >"$wrapper.seen"
-        nice -n 3 "$wrapper" sh -c 'ls /proc/$$/fd; cut -d " " -f 19,41 /proc/$$/stat' 9</dev/null <&- >>"$wrapper.seen"
+        ) | tr '\0' '\n' | grep -E '^(input|SigBlk|SigIgn|Umask|Cpus_allowed|NSpgid|NSsid|Max|[A-Z][A-Z_]*=)' >"$runner.seen"
+        nice -n 3 "$runner" sh -c 'ls /proc/$$/fd; cut -d " " -f 19,41 /proc/$$/stat' 9</dev/null <&- >>"$runner.seen"
     done
     diff env.seen ktrace.seen
     has ktrace.seen '^input$' '^Max open files +321' '^9$'
@@ -89,6 +89,8 @@ load ../ktrace
     [[ $output == 'ktrace: cannot run ./script: No such file or directory' ]]
     cmp ktrace.out "$ROOT/tests/samples/v1-x86_64.ktrace"
     [[ $(ls -A) == $'ktrace.out\nscript' ]]
+    run -127 ktrace -f new ./script
+    [[ $(kdump -t c new | awk '{ print $3, substr($4, 1, 6) }') == $'CALL execve\nRET execve' ]]
 }
 
 @test "a killed collector harms neither the program nor the chunks already written" {
@@ -154,6 +156,12 @@ load ../ktrace
     has dump ' workload GIO ' 'workload PROC  exit status 0'
     lacks dump 'execve'
     [[ $(ls -A) == $'dump\nktrace.out' ]]
+
+    run -1 ktrace -a --max-size 64k touch started
+    [[ $output == *'already reached'* && ! -e started ]]
+    ktrace -a --keep-size 64k true
+    dump -s
+    has dump ' workload GIO ' ' true +PROC  exit status 0'
 }
 
 @test "a file system that fills, or a write that fails, ends the trace and not the program" {
@@ -193,4 +201,14 @@ load ../ktrace
     dump
     [[ $(grep -c '"/child"' dump) == "$children" && $(grep -c '"/thread"' dump) == "$threads" ]]
     [[ $(grep -c 'exit status 0' dump) == $((children + 1)) ]]
+}
+
+@test "while its trace waits for a reader, ktrace still stops and ends on signals" {
+    mkfifo stalled
+    exec 9<>stalled
+    env --default-signal ktrace -f stalled -i bash -c '"$0" noise 300; : >finished' "$WORKLOAD" 3>&- 9<&- &
+    STARTED+=($!)
+    eventually test -e finished
+    eventually sh -c 'kill -TERM "$0" 2>/dev/null; ! grep -qs "State:.[RS]" "/proc/$0/status"' $!
+    exec 9<&-
 }

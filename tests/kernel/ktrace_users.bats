@@ -84,6 +84,24 @@ under_sudo() {
     lacks dump GIO
 }
 
+@test "a trace that sudo gives to its user stops at a set-id program" {
+    mkdir set-id
+    mkfifo go
+    echo ROOTSECRET >secret
+    chmod 600 secret
+    unshare -m bash -c 'mount -t tmpfs none set-id && install -m 4755 "$(type -P cat)" set-id &&
+        exec "$@" bash -c "echo \$\$ >ready; read -r _ <go; exec set-id/cat secret"' - "${NOBODY[@]}" | tr '[:upper:]' '[:lower:]' >seen 3>&- &
+    eventually test -s ready
+    under_sudo ktrace -p "$(<ready)"
+    echo >go
+    wait $!
+    ktrace -c
+    [[ $(<seen) == rootsecret && $(stat -c %u ktrace.out) == 65534 ]]
+    dump
+    has dump 'CALL  execve' 'PROC  detached'
+    lacks dump ROOTSECRET
+}
+
 @test "CAP_BPF with CAP_PERFMON is enough, for one's own processes" {
     run -0 "${CAPABLE[@]}" ktrace --backend bpf -t A -i ./workload child /capable
     [[ $output == '' ]]

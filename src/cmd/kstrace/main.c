@@ -99,6 +99,8 @@ static int watch_command(struct options *options, struct view *view)
     launch_close_others(&choice->launch, session->control.fd, view->spool, view->sink.fd);
     view_start(view, session->control.fd);
     status = launch_wait(&choice->launch, &session->control);
+    sigset_t ending = ending_signals();
+    launch_restore_signals(&choice->launch, &ending);
     if (choice->launch.interrupted_at)
         session_order(&session->control, &choice->targets, (struct order){0}, (struct order){.remove = POINTS_ALL},
                       &error);

@@ -33,7 +33,7 @@ static int open_pipe(struct view *view, const char *command)
 /* Under sudo the output of a launched command is the invoking user's, as its trace would be. */
 static int open_file(const struct options *options)
 {
-    const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY;
+    const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
     struct identity invoker;
     int fd = -1;
 
@@ -85,6 +85,12 @@ static void *print(void *context)
 
 void view_start(struct view *view, int collector)
 {
+    struct stat status;
+
+    /* An older file is emptied only now that tracing has started. */
+    if (view->sink.fd != STDERR_FILENO && fstat(view->sink.fd, &status) == 0 && S_ISREG(status.st_mode) &&
+        ftruncate(view->sink.fd, 0) < 0)
+        view->sink.text.write_error = errno;
     view->collector = collector;
     errno = pthread_create(&view->thread, NULL, print, view);
     if (errno)

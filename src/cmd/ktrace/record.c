@@ -15,6 +15,9 @@ static void open_file(struct request *request, bool for_invoker)
 
     if (trace_file_open(&session->file, request->path, request->append, for_invoker ? &invoker : NULL, &error) < 0)
         message_fail("%s", error.text);
+    if (session->options.max_size && request->append &&
+        lseek(session->file.fd, 0, SEEK_END) + (off_t)(8 * KIB) > (off_t)session->options.max_size)
+        message_fail("%s has already reached its --max-size", session->file.path);
     if (session->options.keep_size && session->file.folder < 0)
         message_fail("--keep-size needs a regular file with a name, and %s is not one", session->file.path);
 }
@@ -51,6 +54,7 @@ int record_command(struct request *request)
     }
     launch_close_others(&choice->launch, session->control.fd, -1, -1);
     status = launch_wait(&choice->launch, &session->control);
+    launch_restore_signals(&choice->launch, NULL);
     if (session_settle(session, &error) < 0)
         message("%s", error.text);
     choice_warn_of_loss(&session->control.reply);
@@ -110,10 +114,26 @@ static void start_anew(struct request *request)
     struct choice *choice = &request->choice;
     struct error error;
 
-    open_file(request, !choice->session.options.cgroup && identity_of_invoker(&invoker) &&
+    struct record_options *options = &choice->session.options;
+
+    /* Only the BPF recorder can stop at a set-id program, so only its trace can be the user's. */
+    open_file(request, !options->cgroup && options->backend != BACKEND_PTRACE && identity_of_invoker(&invoker) &&
                            targets_belong_to(&choice->targets, invoker.uid));
+    options->guarded = choice->session.file.owner;
     if (session_attach(&choice->session, &choice->targets, &error) < 0 || session_settle(&choice->session, &error) < 0)
         message_fail("%s", error.text);
+}
+
+/* Takes the targets out of the other traces that have them: all, or those of one backend. */
+static void leave_others(struct control *all, size_t count, const struct control *staying,
+                         const struct targets *targets, const char *backend)
+{
+    struct error error;
+
+    for (struct control *control = all; control < all + count; control++)
+        if (control != staying && control->fd >= 0 && (!backend || strcmp(control->reply.backend, backend) == 0) &&
+            session_order(control, targets, (struct order){.remove = POINTS_ALL}, (struct order){0}, &error) < 0)
+            message("%s: %s", control->reply.path, error.text);
 }
 
 int record_running(struct request *request)
@@ -140,16 +160,15 @@ int record_running(struct request *request)
         else if (!is_ours(control) || !learn_points(control, &choice->targets))
             io_close(&control->fd);
     }
+    /* The new trace is on before the old is off, so nothing falls between them; but a process has one ptrace tracer. */
+    bool exclusive = choice->session.options.backend == BACKEND_PTRACE;
+    if (exclusive)
+        leave_others(all, count, writing, &choice->targets, "ptrace");
     if (!writing || !extend(request, writing)) {
         start_anew(request);
         writing = &choice->session.control;
     }
-    /* The new trace is on before the old is off, so nothing falls between them. */
-    for (struct control *control = all; control < all + count; control++)
-        if (control != writing && control->fd >= 0 &&
-            session_order(control, &choice->targets, (struct order){.remove = POINTS_ALL}, (struct order){0}, &error) <
-                0)
-            message("%s: %s", control->reply.path, error.text);
+    leave_others(all, count, writing, &choice->targets, NULL);
     if (!writing->ended)
         say_how_to_stop("tracing", &writing->reply);
     free(all);

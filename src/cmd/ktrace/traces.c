@@ -84,12 +84,10 @@ static bool is_chosen(const struct request *request, const struct control *contr
     if (choice_is_attaching(choice))
         return !control->reply.live;
     /* The file may have been removed since, or trimmed just now. */
-    char *folder = get_current_dir_name();
-    size_t length = folder && request->path[0] != '/' ? strlen(folder) : 0;
-    bool same_name =
-        (!length || (strncmp(control->reply.path, folder, length) == 0 && control->reply.path[length++] == '/')) &&
-        strcmp(control->reply.path + length, request->path) == 0;
-    free(folder);
+    char *path = trace_file_absolute(request->path);
+    bool same_name = strcmp(control->reply.path, path) == 0;
+
+    free(path);
     return same_name || (control->reply.device == file->st_dev && control->reply.inode == file->st_ino);
 }
 
@@ -113,6 +111,14 @@ static int clear_one(const struct request *request, struct control *control)
     return result;
 }
 
+static bool was_any_traced(const struct targets *targets)
+{
+    MAP_EACH(&targets->by_pid, struct target, target)
+        if (target->was_traced)
+            return true;
+    return false;
+}
+
 int traces_clear(struct request *request)
 {
     struct choice *choice = &request->choice;
@@ -133,6 +139,9 @@ int traces_clear(struct request *request)
         }
     }
     free(all);
+    const struct target *first = map_next(&choice->targets.by_pid, NULL);
+    if (first && !was_any_traced(&choice->targets))
+        message_fail("pid %u is not in any trace of yours; one started with sudo is stopped with sudo", first->pid);
     if (!any && missing)
         message_fail("%s: %s", request->path, strerror(missing));
     if (!any && by_file && access(request->path, R_OK) < 0 && geteuid() != 0)

@@ -76,6 +76,7 @@ int on_exec(u64 *context)
         thread_detach(thread);
         return 0;
     }
+    thread->launching = false;
     struct mm_struct *mm = task->mm;
     struct image image = {program->exec, mm->arg_start, mm->arg_end, mm->env_start, mm->env_end};
     u64 now = thread_now(thread), entered = thread->header.time;

@@ -184,6 +184,6 @@ int on_exit(u64 *context)
             capture_each(thread, thread->packed_pending ? 0 : thread->pending, AT_ENTRY);
         ring_end(&writer);
     }
-    thread->phase = PHASE_NONE;
+    thread->phase = thread->launching ? PHASE_WAITING : PHASE_NONE;
     return 0;
 }
