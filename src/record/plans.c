@@ -42,9 +42,9 @@ static void finish_entry(struct plan_entry *entry, const struct record_options *
     for (u32 i = 0; i < plan->capture_count && i < PLAN_CAPTURES; i++) {
         struct timing timing = capture_timing(&plan->captures[i], options->live);
 
-        entry->at_entry |= timing.at_entry << i;
-        entry->at_exit |= timing.at_exit << i;
-        entry->repeatable |= timing.repeatable << i;
+        entry->at_entry |= timing.at_entry ? 1U << i : 0;
+        entry->at_exit |= timing.at_exit ? 1U << i : 0;
+        entry->repeatable |= timing.repeatable ? 1U << i : 0;
     }
     entry->plain_data = plan->capture_count == 1 && first->method == CAPTURE_DATA && first->arg == 1 &&
                         first->size == 0 && !entry->at_entry && !(plan->flags & PLAN_PACKED_ARGS);
