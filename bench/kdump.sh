@@ -1,11 +1,10 @@
 #!/bin/bash
-# How fast kdump prints, and in how much memory.
+# How fast kdump prints in each format. bench/ktrace.sh has its memory.
 
 # shellcheck source=bench/lib/bench.bash
 source "${0%/*}/lib/bench.bash"
 
 ktrace -f small dd if=/dev/zero of=/dev/null bs=1 count=500000 status=none
-ktrace -f large dd if=/dev/zero of=/dev/null bs=1 count=5000000 status=none
 ktrace -f find find /usr/share /usr/include -type f -size +1k >/dev/null
 
 # rate FILE FLAG...: millions of lines a second.
@@ -19,5 +18,3 @@ row 'find, million lines a second' "$(rate find)" '' at-least 3
 row 'The dd loop with -T, million lines a second' "$(rate small -T)" ''
 row 'The dd loop as strace, million calls a second' "$(rate small --format strace)" ''
 row 'The dd loop as json-calls, million calls a second' "$(rate small --format json-calls)" ''
-row 'Memory at 1 million calls' "$(peak_memory kdump small)" ' MB' at-most 32
-row 'Memory at 10 million calls' "$(peak_memory kdump large)" ' MB' at-most 32

@@ -48,6 +48,16 @@ static void add_extra_capture(const struct abi_call *call, struct call_plan *pla
         capture.arg = call->arguments[call->id == CALL_socketpair ? 3 : 0].slot;
         capture.size = 2;
         break;
+    case CALL_open:
+    case CALL_openat:
+    case CALL_openat2:
+    case CALL_creat:
+    case CALL_open_by_handle_at:
+    case CALL_pidfd_getfd:
+    case CALL_chdir:
+        capture.type = BLOB_REAL_PATH;
+        capture.size = call->id != CALL_chdir;
+        break;
     case CALL_rt_sigreturn:
         if (strcmp(call->name, "rt_sigreturn") != 0)
             return;

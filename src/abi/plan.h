@@ -18,7 +18,7 @@ enum capture_method {
     CAPTURE_INDIRECT, /* `size` bytes at the pointer that the argument points to: pselect6's signal set */
     CAPTURE_HEADED,   /* `size` bytes, then args[length_arg] more, or at exit the result's: a System V message */
     CAPTURE_FRAME,    /* the 8 bytes that lie `size` above the stack pointer: the mask that rt_sigreturn restores */
-    CAPTURE_DESCRIPTOR, /* BLOB_DESCRIPTOR for the argument, the result (NO_ARG), or with `size` 2 the pair pointed to
+    CAPTURE_DESCRIPTOR, /* about the argument or the result (NO_ARG); with `size` 2 the pair pointed to, with 0 AT_FDCWD
                          */
     CAPTURE_VECTOR,     /* a NULL-ended array of strings */
     CAPTURE_DATA,       /* I/O data: the result's bytes, at most args[length_arg] */

@@ -132,7 +132,7 @@ bool filter_passes_path(struct filter *filter, const struct thread *thread, cons
     for (size_t i = 0; i < call->blob_count; i++)
         if (waited_for_matches(filter, thread, &call->blobs[i]))
             return true;
-    return false;
+    return file_matches(filter, call->opened);
 }
 
 static enum call_status status_of(const struct event *event)

@@ -214,6 +214,7 @@ struct value *make_special(const struct value_maker *maker, const struct abi_typ
     case BLOB_ARGUMENTS:
     case BLOB_ENVIRONMENT:
     case BLOB_FRAMES:
+    case BLOB_REAL_PATH:
         return value_of_strings(maker, span.bytes, span.length);
     case BLOB_SIGSET:
         return make_sigset(maker, span);

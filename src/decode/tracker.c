@@ -20,6 +20,8 @@ static const struct maker makers[CALL_ID_LIMIT] = {
     [CALL_openat] = {NULL, 2, ABI_O_CLOEXEC},
     [CALL_open_tree] = {NULL, 2, ABI_O_CLOEXEC},
     [CALL_open_tree_attr] = {NULL, 2, ABI_O_CLOEXEC},
+    [CALL_open_by_handle_at] = {NULL, 2, ABI_O_CLOEXEC},
+    [CALL_pidfd_getfd] = {NULL, ALWAYS},
     [CALL_dup3] = {NULL, 2, ABI_O_CLOEXEC},
     [CALL_socket] = {NULL, 1, ABI_O_CLOEXEC},
     [CALL_accept4] = {NULL, 3, ABI_O_CLOEXEC},
@@ -77,10 +79,31 @@ void tracker_enter(struct file_context *context, struct call *call)
         file_context_set(context, (s64)call_argument(call, 0), NULL, false);
 }
 
+/* The file as the recorder found it in the kernel's tree; NULL if it did not. */
+static struct file *file_of_real_path(struct tracker *tracker, const struct call *call)
+{
+    const struct blob *names = call_blob_of_type(call, BLOB_REAL_PATH, 0);
+    struct buffer *path = &tracker->scratch;
+
+    if (!names || !blob_is_whole(names))
+        return NULL;
+    path->length = 0;
+    for (size_t end = names->length, start; end > 0; end = start) {
+        for (start = end - 1; start > 0 && names->bytes[start - 1];)
+            start--;
+        buffer_char(path, '/');
+        buffer_add(path, names->bytes + start, end - start - 1);
+    }
+    return path->length ? file_new(FILE_PATH, path->data, path->length) : file_new(FILE_PATH, "/", 1);
+}
+
 static struct file *file_of_path(struct tracker *tracker, const struct call *call)
 {
+    struct file *real = file_of_real_path(tracker, call);
     int position = call_path_position(call, 0);
 
+    if (real)
+        return real;
     tracker->scratch.length = 0;
     if (position < 0 || !call_path(call, position, &tracker->scratch))
         return NULL;
@@ -129,6 +152,7 @@ static struct file *make_file(struct tracker *tracker, const struct call *call, 
     case CALL_openat:
     case CALL_openat2:
     case CALL_creat:
+    case CALL_open_by_handle_at:
     case CALL_open_tree:
     case CALL_open_tree_attr:
         return open_file(tracker, call, close_on_exec);
@@ -139,6 +163,8 @@ static struct file *make_file(struct tracker *tracker, const struct call *call, 
     case CALL_dup2:
     case CALL_dup3:
         return file_hold(call->files[0]);
+    case CALL_pidfd_getfd:
+        return file_of_real_path(tracker, call);
     case CALL_socket:
         return tracker_new_socket(call);
     case CALL_accept:

@@ -164,7 +164,36 @@ struct inode {
     unsigned long i_ino;
 } KERNEL_TYPE;
 
+struct qstr {
+    const unsigned char *name;
+} KERNEL_TYPE;
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+} KERNEL_TYPE;
+
+struct vfsmount {
+    struct dentry *mnt_root;
+} KERNEL_TYPE;
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+} KERNEL_TYPE;
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+} KERNEL_TYPE;
+
+struct fs_struct {
+    struct path root, pwd;
+} KERNEL_TYPE;
+
 struct file {
+    struct path f_path;
     struct inode *f_inode;
     void *private_data;
 } KERNEL_TYPE;

@@ -120,7 +120,8 @@ static void print_blob(struct json *json, const struct event *event)
     json_boolean(json_key(json, "at_exit"), blob->state & BLOB_AT_EXIT);
     if (blob->index)
         buffer_unsigned(json_key(json, "message"), blob->index);
-    if (blob->type == BLOB_DATA_READ || blob->type == BLOB_DATA_WRITTEN || blob->type == BLOB_DESCRIPTOR)
+    if (blob->type == BLOB_DATA_READ || blob->type == BLOB_DATA_WRITTEN || blob->type == BLOB_DESCRIPTOR ||
+        blob->type == BLOB_REAL_PATH)
         buffer_signed(json_key(json, "fd"), blob->fd);
     json_unsigned(json_key(json, "length"), blob->full);
     if (blob->type != BLOB_POINTERS) {

@@ -322,6 +322,7 @@ void kdump_blob(struct kdump *kdump, const struct event *event)
         end_line(kdump->out, blob);
         break;
     case BLOB_DESCRIPTOR:
+    case BLOB_REAL_PATH:
     case BLOB_POINTERS:
     case BLOB_SOCKLEN:
         break;

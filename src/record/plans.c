@@ -39,6 +39,10 @@ static void finish_entry(struct plan_entry *entry, const struct record_options *
     const struct call_plan *plan = &entry->plan;
     const struct capture *first = &plan->captures[0];
 
+    /* Walking up the tree costs as much as the open, so it is done only for those who asked about descriptors. */
+    if (!options->always && plan->capture_count && plan->captures[plan->capture_count - 1].type == BLOB_REAL_PATH)
+        entry->plan.capture_count--;
+
     for (u32 i = 0; i < plan->capture_count && i < PLAN_CAPTURES; i++) {
         struct timing timing = capture_timing(&plan->captures[i], options->live);
 

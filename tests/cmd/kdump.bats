@@ -79,7 +79,7 @@ setup() {
     run -0 kdump --slower-than 300ms --calls '!wait4,vfork'
     [[ $output == *'CALL  clock_nanosleep(CLOCK_REALTIME'*'tv_nsec=300000000'* ]]
     run -0 kdump --since -250ms
-    [[ $output == *'RET   clock_nanosleep 0'* && $output != *'CALL  clock_nanosleep'* ]]
+    [[ $output == *'PROC  exit status 0' && $output != *'CALL  clock_nanosleep'* ]]
     run -0 kdump --until +250ms
     [[ $output == *execve* && $output != *'RET   clock_nanosleep'* ]]
     run -1 sh -c 'cat ktrace.out | kdump -f - --since -1s'

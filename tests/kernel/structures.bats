@@ -2,8 +2,12 @@
 
 load ../helpers
 
+setup_file() {
+    cd "$BATS_FILE_TMPDIR" && ktrace -i -f trace "$PROGRAMS/every_call"
+}
+
 @test "every kind of structure is decoded" {
-    ktrace -i -f "$BATS_TEST_TMPDIR/trace" "$PROGRAMS/every_call"
+    cd "$BATS_FILE_TMPDIR"
     kdump -t t trace | sed 's/^.* STRU  //' >structures
     cat >expected <<'END'
 struct sockaddr { AF_INET, 127.0.0.1:9 }
@@ -59,7 +63,7 @@ END
 }
 
 @test "descriptors are named from the trace alone" {
-    ktrace -i -f "$BATS_TEST_TMPDIR/trace" "$PROGRAMS/every_call"
+    cd "$BATS_FILE_TMPDIR"
     kdump --format strace -yy trace >calls
     grep -F "fsync(3<$PWD/file>)" calls
     grep -E 'pipe2\(\[4<(pipe:\[[0-9]+\])>, 5<\1>\]' calls
@@ -71,4 +75,16 @@ END
     [[ $(grep -c "fdatasync([0-9]*<$PWD/file>)" calls) == 2 ]]
     grep '"over TCP"' calls | tr -d '\n' |
         grep -E 'write\([0-9]+<TCP:\[(127.0.0.1:[0-9]+)->(127.0.0.1:[0-9]+)\]>.*read\([0-9]+<TCP:\[\2->\1\]>'
+}
+
+@test "kstrace -y resolves links, under either recorder" {
+    mkdir -p real/inner
+    ln -s real/inner link
+    echo text >real/file
+    for backend in bpf ptrace; do
+        kstrace --backend "$backend" -y -o calls -e trace=read,openat sh -c 'cd -P link; exec cat ../file /proc/self/comm'
+        grep -F "openat(AT_FDCWD<$PWD/real/inner>, \"../file\", O_RDONLY)" calls
+        grep -F "<$PWD/real/file>, \"text\n\"" calls
+        grep -E 'read\([0-9]+</proc/[0-9]+/comm>, "cat' calls
+    done
 }

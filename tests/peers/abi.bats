@@ -4,9 +4,12 @@
 load ../helpers
 
 @test "the tables agree with the kernel's headers for x86-64, i386 and arm64" {
-    (($("$ROOT/tools/abi-check" x86_64-linux-gnu-gcc) > 2500))
-    (($("$ROOT/tools/abi-check" x86_64-linux-gnu-gcc -m32 -idirafter /usr/include/x86_64-linux-gnu) > 2500))
-    (($("$ROOT/tools/abi-check" aarch64-linux-gnu-gcc) > 2500))
+    for target in x86_64:x86_64 i386:x86_64 aarch64:aarch64; do
+        headers=${target#*:}-linux-gnu
+        checked=$("$ROOT/tools/abi-check" clang --target="${target%:*}-linux-gnu" -nostdlibinc \
+            -isystem "/usr/$headers/include" -isystem "/usr/include/$headers" -isystem /usr/include)
+        ((checked > 2500))
+    done
 }
 
 @test "a wrong number or offset stops the build" {

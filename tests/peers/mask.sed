@@ -1,7 +1,7 @@
 # Hides, in strace's syntax, the addresses, ids and times that differ from one run of a program to the next.
 
 # Addresses, and the padding that their length changes.
-s/0x[0-9a-f]{7,}/ADDRESS/g
+s/0x[0-9a-f]{6,}/ADDRESS/g
 s/\) +=/) =/
 s/(u32|u64|sival_int)=[0-9]{8,}/\1=ADDRESS/g
 

@@ -1,7 +1,14 @@
 /* What a pipe or socket is, which its calls do not tell: its inode, and the ends that the kernel chose. */
 #pragma once
 
+#include "abi/values.h"
 #include "record/hooks/blob.h"
+
+#ifdef __bpf__
+#include "record/hooks/real_path.bpf.h"
+#else
+#include "record/hooks/real_path.h"
+#endif
 
 SUBPROGRAM int descriptor_emit(struct traced *thread, u32 fd)
 {
@@ -30,6 +37,11 @@ static INLINE void capture_descriptors(struct traced *thread, const struct captu
 
     if (thread->when != AT_SUCCESS && thread->result != in_progress)
         return;
+    if (capture->type == BLOB_REAL_PATH) {
+        if (thread->when == AT_SUCCESS)
+            real_path_emit(thread, capture->size ? (s32)fds[0] : ABI_AT_FDCWD);
+        return;
+    }
     if (capture->size == 2 && memory_read(thread, fds, sizeof(fds), value) < 0)
         return;
     descriptor_emit(thread, fds[0]);

@@ -9,6 +9,7 @@
  *     repeat(count, step, context)                as bpf_loop
  *     socket_discards(thread, fd)                 whether MSG_TRUNC throws this socket's data away
  *     registers_read(thread, words)               copies its user registers, and returns the stack pointer
+ *     descriptor_read(thread, fd, to)             fills in what it can of a struct blob_descriptor
  *     NATIVE_ABI, COMPAT_ABI
  *
  * The style suits the verifier. Loops keep their state in struct traced and not on the stack, and the larger steps are
