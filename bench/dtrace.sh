@@ -1,6 +1,8 @@
 #!/bin/bash
 # dtrace beside bpftrace: starting, the cost that each adds to a system call, a flood of output, and size.
 # shellcheck disable=SC2016
+
+# shellcheck source=bench/lib/bench.bash
 source "${0%/*}/lib/bench.bash"
 
 CALLS=1000000

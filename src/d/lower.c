@@ -133,6 +133,17 @@ static void place_variables(struct d_compiler *compiler, u64 *frame, u64 *data)
     }
 }
 
+/* Allocating a table is most of the time that a short script takes to start. This allows for several generations. */
+static u64 entries_without_keys(const struct d_compiler *compiler)
+{
+    u64 buckets = 128;
+    for (const struct d_aggregation *each = compiler->aggregations; each; each = each->next) {
+        if (each->keys.count == 0 && each->function >= D_QUANTIZE)
+            buckets += 64 + each->linear.levels + each->logarithmic.steps * (each->logarithmic.high + 1ULL);
+    }
+    return 8 * (buckets + compiler->aggregation_count);
+}
+
 static void place_aggregations(struct d_compiler *compiler, u64 *data)
 {
     for (struct d_aggregation *aggregation = compiler->aggregations; aggregation; aggregation = aggregation->next) {
@@ -145,8 +156,11 @@ static void place_aggregations(struct d_compiler *compiler, u64 *data)
         aggregation->generation_offset = take(compiler, data, WORD, D_DATA_LIMIT, "the aggregations");
     }
     *data = ALIGN_UP(*data, CACHE_LINE);
-    for (struct d_table *table = compiler->tables; table; table = table->next)
+    for (struct d_table *table = compiler->tables; table; table = table->next) {
         table->fill_offset = take(compiler, data, WORD, D_DATA_LIMIT, "the aggregations");
+        if (table->key_size == sizeof(struct d_key_header))
+            table->capacity = MINIMUM(table->capacity, entries_without_keys(compiler));
+    }
 }
 
 static void place_records(struct d_compiler *compiler)

@@ -339,7 +339,8 @@ static void write_scalar(struct d_emitter *emitter, const struct place *place)
     int zero = d_label(code), end = d_label(code);
     extract(code, place, 0);
     d_store(code, WORD, R7, value, R0);
-    if (place->variable && place->is_whole && place->variable->storage >= D_IN_TASK)
+    bool is_dynamic = place->variable && place->is_whole && place->variable->storage >= D_IN_TASK;
+    if (is_dynamic)
         d_if(code, R0, BPF_JEQ, 0, zero);
     if (place->bit_width) {
         read_unit(emitter, place);
@@ -349,7 +350,7 @@ static void write_scalar(struct d_emitter *emitter, const struct place *place)
         unit = d_spill(emitter);
     }
     write_bytes(emitter, place, unit, place->size);
-    if (code->labels[zero].is_used) {
+    if (is_dynamic) {
         d_goto(code, end);
         d_place(code, zero);
         clear_variable(emitter, place);
