@@ -22,7 +22,7 @@ check-guests: all test-programs $(GUESTS:%=guest-files-%)
 
 guest-files-%: guest-programs-$$(call machine_of,$$*)
 	@tools/guest-cache root $(call machine_of,$*) >/dev/null
-	@tools/guest-cache kernel $* >/dev/null
+	@BUILD=$(BUILD) tools/guest-modules $*
 
 guest-programs-$(HOST_MACHINE): all test-programs
 

@@ -21,8 +21,7 @@
 
 struct flight_lane {
     u64 busy;
-    u32 slot; /* of its open page */
-    u32 unused;
+    u64 slot;   /* of its open page */
     u64 serial; /* of that page */
     u64 events;
     u64 time;
@@ -31,8 +30,7 @@ struct flight_lane {
 
 struct flight_ring {
     struct flight_lane lanes[FLIGHT_LANES];
-    u64 turning;    /* a lane is opening a page */
-    u64 serial;     /* of the newest page that is wholly open */
+    u64 serial;     /* counts the pages opened */
     u64 cursor;     /* the next page to overwrite */
     u64 held_turns; /* pages opened in the headroom, which starts at `cursor` */
     u64 missed;     /* events that found no free lane */

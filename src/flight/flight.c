@@ -16,6 +16,9 @@
 #include "flight/hooks.h"
 #include "flight/rule.h"
 
+/* How far a ring's cursor may move while one of its pages is being opened. Beyond that a page counts as lost. */
+#define CURSOR_MARGIN 64
+
 static const char *runtime_folder(void)
 {
     const char *folder = secure_getenv("LKST_RUNTIME_DIR");
@@ -118,7 +121,9 @@ int flight_open(struct flight *flight, struct error *error)
     if (flight_open_locks(flight, false, error) < 0)
         return -1;
     flight_lock(flight, LOCK_USE, F_RDLCK);
-    return flight_find(flight, error);
+    if (flight_find(flight, error) < 0)
+        return -1;
+    return flight->control->start_time ? 0 : not_running(error);
 }
 
 size_t flight_page_count(const struct flight_control *control)
@@ -167,25 +172,45 @@ static bool read_page(const struct flight_page *page, struct flight_page_header 
     return __atomic_load_n(&page->header.serial, __ATOMIC_RELAXED) == serial;
 }
 
+static void list_page(const struct flight *flight, u64 slot, const struct ring_position *after,
+                      const struct ring_position *up_to, struct page_list *list)
+{
+    struct page_reference reference = {.place = slot};
+    const struct flight_page_header *header = &reference.header;
+
+    if (read_page(&flight->pages[slot], &reference.header, NULL) && header->serial > after->serials[header->lane] &&
+        header->serial <= up_to->serials[header->lane])
+        *ARRAY_APPEND(list->references, list->count) = reference;
+}
+
 /* A page opened during the walk is left for the next, or one opened just before it could be missed. */
+static void list_ring(const struct flight *flight, size_t index, struct ring_position *position, struct page_list *list)
+{
+    const struct flight_ring *ring = &flight->rings[index];
+    u64 count = flight->control->ring_pages, first = flight->control->note_pages + index * count;
+    struct ring_position now = {__atomic_load_n(&ring->cursor, __ATOMIC_ACQUIRE)};
+
+    for (size_t lane = 0; lane < FLIGHT_LANES; lane++)
+        now.serials[lane] = __atomic_load_n(&ring->lanes[lane].serial, __ATOMIC_ACQUIRE);
+    u64 from = position->cursor - MINIMUM(position->cursor, (u64)CURSOR_MARGIN);
+    u64 held = __atomic_load_n(&ring->held_turns, __ATOMIC_ACQUIRE);
+    u64 to = __atomic_load_n(&ring->cursor, __ATOMIC_ACQUIRE) + MINIMUM(held, count) + CURSOR_MARGIN;
+    for (u64 at = from; at < MINIMUM(to, from + count); at++)
+        list_page(flight, first + at % count, position, &now, list);
+    *position = now;
+}
+
+void flight_list_more_pages(const struct flight *flight, struct ring_position *positions, struct page_list *list)
+{
+    for (size_t ring = 0; ring < flight->control->ring_count; ring++)
+        list_ring(flight, ring, positions ? &positions[ring] : &(struct ring_position){0}, list);
+    page_list_sort(list);
+}
+
 void flight_list_pages(const struct flight *flight, struct page_list *list)
 {
-    const struct flight_control *control = flight->control;
-
-    *list =
-        (struct page_list){.references = memory_resize(NULL, flight_page_count(control), sizeof(*list->references))};
-    for (size_t ring = 0, slot = control->note_pages; ring < control->ring_count; ring++) {
-        u64 newest = __atomic_load_n(&flight->rings[ring].serial, __ATOMIC_ACQUIRE);
-
-        for (size_t end = slot + control->ring_pages; slot < end; slot++) {
-            struct page_reference *reference = &list->references[list->count];
-
-            reference->place = slot;
-            list->count +=
-                read_page(&flight->pages[slot], &reference->header, NULL) && reference->header.serial <= newest;
-        }
-    }
-    page_list_sort(list);
+    *list = (struct page_list){0};
+    flight_list_more_pages(flight, NULL, list);
 }
 
 bool flight_fetch_page(void *flight, const struct page_reference *reference, struct flight_page *page)

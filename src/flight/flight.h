@@ -52,6 +52,15 @@ int flight_map_pages(struct flight *flight, struct error *error);
 /* Lists the pages of the rings, sorted; `place` is the slot. The caller frees the references. */
 void flight_list_pages(const struct flight *flight, struct page_list *list);
 
+/* How far a ring has been listed. Zeroed, it is the beginning. */
+struct ring_position {
+    u64 cursor;
+    u64 serials[FLIGHT_LANES];
+};
+
+/* Adds the pages opened since `positions`, one for each ring, at a cost that follows their number. */
+void flight_list_more_pages(const struct flight *flight, struct ring_position *positions, struct page_list *list);
+
 /* A page_fetcher for the live rings. The copy lacks the magic and the id, so no crash dump can take it for a page. */
 bool flight_fetch_page(void *flight, const struct page_reference *reference, struct flight_page *page);
 

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/memory.h"
 #include "flight/files.h"
 #include "kernel/cgroup.h"
 
@@ -21,6 +22,8 @@ struct log {
     struct flight flight; /* first, so that flight_fetch_page can be given the log */
     const struct log_options *options;
     struct converter converter;
+    struct ring_position *positions;
+    struct page_list list;
     u64 covered_from;
     int fd;
     u32 steps;
@@ -91,7 +94,6 @@ static u64 choose_pause(const struct flight *flight, u64 *serials, u64 elapsed)
 static void follow(struct log *log, struct merge *merge, const sigset_t *signals)
 {
     u64 serials[FLIGHT_RING_LIMIT] = {0}, then = clock_boot(), flushed = 0;
-    struct page_list list;
 
     for (bool last = false; log->result == 0;) {
         bool flushes = last || then - flushed >= SECOND;
@@ -99,9 +101,9 @@ static void follow(struct log *log, struct merge *merge, const sigset_t *signals
         if (flushes)
             flight_refresh(&log->flight);
         u64 now = clock_boot(), pause = choose_pause(&log->flight, serials, now - then);
-        flight_list_pages(&log->flight, &list);
-        merge_run(merge, &list, last ? now : now - HOLD_BACK, &log->converter);
-        free(list.references);
+        flight_list_more_pages(&log->flight, log->positions, &log->list);
+        merge_run(merge, &log->list, last ? now : now - HOLD_BACK, &log->converter);
+        merge_prune(merge, &log->list);
         if (last)
             return;
         if (flushes) {
@@ -123,17 +125,18 @@ int log_run(struct flight *flight, const struct log_options *options, const sigs
         return -1;
     struct log log = {*flight, options, {.cgroup_path = cgroup_path_of_id}, .fd = -1, .error = error};
     struct merge merge = {.fetch = flight_fetch_page, .context = &log, .between = between_records};
-    struct page_list list;
 
-    flight_list_pages(flight, &list);
-    log.covered_from = page_list_covered_from(&list);
-    u64 first = merge_first_time(&merge, &list, clock_boot());
-    free(list.references);
+    log.positions = memory_new(flight->control->ring_count * sizeof(*log.positions));
+    flight_list_more_pages(flight, log.positions, &log.list);
+    log.covered_from = page_list_covered_from(&log.list);
+    u64 first = merge_first_time(&merge, &log.list, clock_boot());
     begin_file(&log, first);
     follow(&log, &merge, signals);
     end_file(&log);
     *summary = (struct snapshot_summary){log.converter.events, log.converter.lost, first, log.converter.time};
     converter_close(&log.converter);
     merge_free(&merge);
+    free(log.positions);
+    free(log.list.references);
     return log.result;
 }

@@ -189,6 +189,20 @@ void merge_run(struct merge *merge, const struct page_list *list, u64 until, str
     free(heap);
 }
 
+void merge_prune(const struct merge *merge, struct page_list *list)
+{
+    struct page_list kept = {0};
+
+    for (size_t i = 0; i < list->count; i++) {
+        const struct lane *lane = map_find_number(&merge->lanes, lane_key(&list->references[i]));
+
+        if (!lane || list->references[i].header.serial >= lane->serial)
+            *ARRAY_APPEND(kept.references, kept.count) = list->references[i];
+    }
+    free(list->references);
+    *list = kept;
+}
+
 void merge_free(struct merge *merge)
 {
     map_free(&merge->lanes);

@@ -43,4 +43,7 @@ u64 merge_first_time(struct merge *merge, const struct page_list *list, u64 othe
 
 /* Gives the converter the records up to the time `until`. */
 void merge_run(struct merge *merge, const struct page_list *list, u64 until, struct converter *converter);
+
+/* Drops from the list the pages that no later run needs. */
+void merge_prune(const struct merge *merge, struct page_list *list);
 void merge_free(struct merge *merge);

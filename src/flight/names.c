@@ -44,6 +44,7 @@ static const struct {
 
 struct place {
     u32 start, length; /* in place_texts */
+    enum symbol_kind kind;
 };
 
 void namer_open(struct namer *namer, struct notes *notes)
@@ -66,7 +67,8 @@ void namer_close(struct namer *namer)
     buffer_free(&namer->place_texts);
 }
 
-static bool print_symbol(struct namer *namer, struct buffer *out, u64 address)
+/* Where a kernel lists no variables, its last function seems to run on over them: so the kind must match. */
+static bool print_symbol(struct namer *namer, struct buffer *out, u64 address, enum symbol_kind kind)
 {
     struct place *place = map_find_number(&namer->places, address);
 
@@ -83,10 +85,12 @@ static bool print_symbol(struct namer *namer, struct buffer *out, u64 address)
         if (symbol && address != symbol->address)
             buffer_format(&namer->place_texts, "+0x%llx", address - symbol->address);
         place->length = namer->place_texts.length - place->start;
+        place->kind = symbol ? symbol->kind : kind;
     }
-    if (place->length)
-        buffer_add(out, namer->place_texts.data + place->start, place->length);
-    return place->length;
+    if (!place->length || place->kind != kind)
+        return false;
+    buffer_add(out, namer->place_texts.data + place->start, place->length);
+    return true;
 }
 
 static bool is_tracing_frame(const char *name)
@@ -104,7 +108,7 @@ static void print_stack(struct namer *namer, struct buffer *out, const u64 *fram
         if (out->length > start)
             buffer_char(out, '\n');
         size_t frame = out->length;
-        if (!print_symbol(namer, out, frames[i])) {
+        if (!print_symbol(namer, out, frames[i], SYMBOL_FUNCTION)) {
             buffer_text(out, "0x");
             buffer_hex(out, frames[i]);
         } else if (i < 8 && is_tracing_frame(buffer_string(out) + frame)) {
@@ -197,9 +201,9 @@ void namer_print(struct namer *namer, struct buffer *out, enum field_type type, 
         size_t length = strnlen(tail, tail_size);
 
         buffer_add(out, tail, length);
-    } else if (type == FIELD_TYPE_SYMBOL) {
+    } else if (type == FIELD_TYPE_SYMBOL || type == FIELD_TYPE_VARIABLE) {
         if ((s64)numbers[index] < 0)
-            print_symbol(namer, out, numbers[index]);
+            print_symbol(namer, out, numbers[index], type == FIELD_TYPE_SYMBOL ? SYMBOL_FUNCTION : SYMBOL_DATA);
     } else if (type == FIELD_TYPE_STACK) {
         print_stack(namer, out, tail, MINIMUM(tail_size, (size_t)FLIGHT_STACK_SIZE) / sizeof(u64));
     } else if (type == FIELD_TYPE_LOCAL || type == FIELD_TYPE_REMOTE) {

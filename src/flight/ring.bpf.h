@@ -61,63 +61,65 @@ static INLINE u32 ring_next_slot(struct flight_ring *ring, u32 key)
     u64 headroom = constants.ring_pages / FLIGHT_HEADROOM_DIVISOR, position;
 
     if (VOLATILE(control.holds) != VOLATILE(control.released)) {
-        position = ring->cursor + ring->held_turns++ % headroom;
+        position = ring->cursor + __sync_fetch_and_add(&ring->held_turns, 1) % headroom;
     } else {
-        position = ring->cursor + MINIMUM(ring->held_turns, headroom);
-        ring->cursor = position + 1;
-        ring->held_turns = 0;
+        u64 held = __sync_lock_test_and_set(&ring->held_turns, 0), passed = MINIMUM(held, headroom);
+
+        position = __sync_fetch_and_add(&ring->cursor, passed + 1) + passed;
     }
     return constants.note_pages + key * constants.ring_pages + position % constants.ring_pages;
 }
 
-/* A lane's holder may have been preempted for a whole lap, so no open page is ever taken. */
-SUBPROGRAM int ring_try_slot(u32 key)
+/*
+ * Claims the next page for a lane, unless another has it open: that one's holder may have been preempted for a whole
+ * lap. The claim is made before the check, so that of two lanes which want one page at least one sees the other.
+ */
+SUBPROGRAM int lane_claim_slot(u32 key, u32 index)
 {
     struct flight_ring *ring = ring_find(key);
+    int claims = 0;
 
     if (!ring)
         return -1;
     u32 slot = ring_next_slot(ring, key);
-    for (int index = 0; index < FLIGHT_LANES; index++)
-        if (ring->lanes[index].slot == slot)
-            return -1;
-    return slot;
+    (void)__sync_lock_test_and_set(&ring->lanes[index % FLIGHT_LANES].slot, slot);
+    for (int other = 0; other < FLIGHT_LANES; other++)
+        claims += VOLATILE(ring->lanes[other].slot) == slot;
+    return claims == 1 ? (int)slot : -1;
 }
 
-/* Gives a lane a new page. */
+/* Gives a lane a new page. It takes no lock, which would cost an interrupt that came meanwhile its events. */
 SUBPROGRAM int lane_turn(u32 key, u32 index)
 {
     struct flight_ring *ring = ring_find(key);
     int slot = -1;
 
-    if (!ring || __sync_lock_test_and_set(&ring->turning, 1))
+    if (!ring)
         return 0;
     for (int tries = 0; tries <= FLIGHT_LANES && slot < 0; tries++)
-        slot = ring_try_slot(key);
+        slot = lane_claim_slot(key, index);
     struct flight_lane *lane = &ring->lanes[index % FLIGHT_LANES];
     struct flight_page *page = page_find(slot);
-    if (page) {
-        u64 serial = ring->serial + 1;
-
-        (void)__sync_lock_test_and_set(&page->header.serial, 0);
-        page->header = (struct flight_page_header){
-            .magic = FLIGHT_PAGE_MAGIC,
-            .id = control.id,
-            .events_before = lane->events,
-            .time_before = lane->time,
-            .wall_offset = control.wall_offset,
-            .slot = slot,
-            .ring = key,
-            .lane = index,
-            .used = sizeof(page->header),
-        };
-        lane->slot = slot;
-        lane->serial = serial;
-        STORE_RELEASE(page->header.serial, serial);
-        STORE_RELEASE(ring->serial, serial);
+    if (!page) {
+        lane->slot = FLIGHT_NO_SLOT;
+        return 0;
     }
-    STORE_RELEASE(ring->turning, 0);
-    return page != NULL;
+    u64 serial = __sync_fetch_and_add(&ring->serial, 1) + 1;
+    (void)__sync_lock_test_and_set(&page->header.serial, 0);
+    page->header = (struct flight_page_header){
+        .magic = FLIGHT_PAGE_MAGIC,
+        .id = control.id,
+        .events_before = lane->events,
+        .time_before = lane->time,
+        .wall_offset = control.wall_offset,
+        .slot = slot,
+        .ring = key,
+        .lane = index,
+        .used = sizeof(page->header),
+    };
+    STORE_RELEASE(page->header.serial, serial);
+    STORE_RELEASE(lane->serial, serial);
+    return 1;
 }
 
 /* Says in a page who the thread at this address is. */

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "symbols/kernel_symbols.h"
 
+#define IS_DATA (1U << 31)
+
 /* Functions, and the variables that may hold a lock. BPF programs come and go with no module to tell of it. */
 static bool is_worth_keeping(const struct symbol *symbol)
 {
@@ -30,7 +32,7 @@ void symbol_note_make(struct buffer *note)
     for (size_t i = 0; i < count; previous = symbols[i++].address)
         buffer_add(note, &(u64){symbols[i].address - previous}, sizeof(u64));
     for (size_t i = 0; i < count; i++)
-        buffer_add(note, &(u32){symbols[i].size}, sizeof(u32));
+        buffer_add(note, &(u32){symbols[i].size | (symbols[i].kind == SYMBOL_DATA ? IS_DATA : 0)}, sizeof(u32));
     for (size_t i = 0; i < count; i++)
         buffer_add(note, symbols[i].name, strlen(symbols[i].name) + 1);
     symbol_table_free(&table);
@@ -69,5 +71,6 @@ void symbol_note_read(struct symbol_table *table, const struct buffer *note)
     const char *name = (const char *)(sizes + words[0]), *end = note->data + note->length, *nul;
     table->symbols = memory_resize(NULL, words[0], sizeof(*table->symbols));
     for (size_t i = 0; i < words[0] && (nul = memchr(name, '\0', end - name)); name = nul + 1, i++)
-        table->symbols[table->count++] = (struct symbol){address += words[1 + i], sizes[i], name};
+        table->symbols[table->count++] = (struct symbol){address += words[1 + i], sizes[i] & ~IS_DATA, name,
+                                                         .kind = sizes[i] & IS_DATA ? SYMBOL_DATA : SYMBOL_FUNCTION};
 }

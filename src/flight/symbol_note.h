@@ -1,6 +1,7 @@
 /*
  * The kernel's symbols as a note, since after a crash there is no /proc/kallsyms to ask. It is a 64-bit count, that
- * many 64-bit distances from one address to the next, that many 32-bit sizes, and that many names, each with its NUL.
+ * many 64-bit distances from one address to the next, that many 32-bit sizes (with the top bit set for a variable), and
+ * that many names, each with its NUL.
  */
 #pragma once
 

@@ -1,0 +1,61 @@
+# Panics a guest, dumps its memory from outside, and recovers the rings.
+load ../helpers
+load ../lkst
+
+# The first recording is stopped, and a user plants a page. The id comes out on the console, as a disk would keep it.
+setup_file() {
+    cd "$BATS_FILE_TMPDIR" || return
+    # shellcheck disable=SC2016
+    "$ROOT/tools/guest" --no-build --memory 512 --dump vmcore --output . "${CRASH_GUEST:?}" bash -ec '
+        modprobe qemu_fw_cfg
+        lkst start --size 4m
+        lkst mark stale
+        lkst stop
+        lkst start --size 4m
+        lkst mark early
+        lkst snapshot -o /tmp/copy.out
+        printf "LKSTPLG\\1%016d\\1\\0\\0\\0\\0\\0\\0\\0" 0 >/tmp/planted
+        printf "\\110" | dd of=/tmp/planted bs=1 seek=64 status=none
+        echo "<4>id: $(tail -n 1 /var/lib/lkst/recording-ids)" >/dev/kmsg
+        lkst mark last words
+        echo c >/proc/sysrq-trigger'
+    mkdir ids
+    sed -n 's/.*id: \([0-9a-f]\{32\}\).*/\1/p' console.log >ids/recording-ids
+    chmod 600 ids/recording-ids
+}
+
+runs_up_to_the_panic() {
+    kdump "$1" >lines
+    has_lines lines 'lkst +LKST  mark text="early"' 'lkst +LKST  mark text="last words"' 'SCHD  sched_switch' \
+        'bash +OOPS  panic message="Kernel panic - not syncing: sysrq triggered crash' '^ +sysrq_handle_crash\+0x'
+    [[ $(grep -c 'mark text=' lines) == 2 ]]
+}
+
+@test "lkst recovers the trace up to a panic from an ELF dump, and only the authentic one" {
+    run -0 lkst recover "$BATS_FILE_TMPDIR/vmcore" --dir "$BATS_FILE_TMPDIR/ids" -o crash.out
+    [[ $output == "lkst: recovered "* && $output != *unauthenticated* ]]
+    [[ $(stat -c %a crash.out) == 600 ]]
+    runs_up_to_the_panic crash.out
+
+    id=$(<"$BATS_FILE_TMPDIR/ids/recording-ids")
+    run -1 lkst recover "$BATS_FILE_TMPDIR/vmcore" --dir . -o unknown.out
+    [[ $output == *"only unknown recordings"*"$id"* && $output == *30303030303030303030303030303030* ]]
+    run -0 lkst recover "$BATS_FILE_TMPDIR/vmcore" --id "$id" -o unknown.out
+    [[ $output == *unauthenticated* ]]
+
+    head -c 100M "$BATS_FILE_TMPDIR/vmcore" >short
+    run -1 lkst recover short --dir "$BATS_FILE_TMPDIR/ids" -o short.out
+    [[ $output == *"short is cut short"* ]]
+}
+
+@test "lkst recovers the same from a dump that makedumpfile has compressed and filtered" {
+    [[ $CRASH_GUEST == *-$HOSTTYPE ]] || skip "makedumpfile reads only its own architecture's dumps"
+    PATH=$PATH:/usr/sbin makedumpfile -c -d 31 --message-level 4 "$BATS_FILE_TMPDIR/vmcore" compressed
+    (($(stat -c %s compressed) < 100000000))
+    lkst recover compressed --dir "$BATS_FILE_TMPDIR/ids" -o crash.out
+    runs_up_to_the_panic crash.out
+
+    truncate -s 3M compressed
+    run -1 lkst recover compressed --dir "$BATS_FILE_TMPDIR/ids" -o short.out
+    [[ $output == *"cut short or damaged"* ]]
+}

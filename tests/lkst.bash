@@ -1,0 +1,56 @@
+# For tests that start a flight recorder: `load ../lkst`. Each has one of its own, so none meets the machine's.
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    export LKST_RUNTIME_DIR=$BATS_TEST_TMPDIR/run
+}
+
+stop_recorder() {
+    [[ ! -d $LKST_RUNTIME_DIR/bpf ]] || lkst stop
+}
+
+teardown() {
+    stop_recorder
+}
+
+# start_recorder OPTION...: its triggers save into ./saved.
+start_recorder() {
+    lkst start --dir saved "$@"
+}
+
+# status_has PATTERN...: each matches a line of the status. Under emulation this is far quicker than jq.
+status_has() {
+    local text pattern
+    text=$(lkst status) || return
+    for pattern; do [[ $text =~ $pattern ]] || return; done
+}
+
+daemon_pid() {
+    [[ $(lkst status) =~ daemon\ +([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
+}
+
+# status_is JQ-CONDITION
+status_is() {
+    [[ $(lkst status --json | jq "$1") == true ]]
+}
+
+# saved_shows PATTERN: whether a trigger's snapshot has such a line of the classes lkst or oops. It prints the file's name.
+saved_shows() {
+    local file
+    for file in saved/snapshot-*.out; do
+        if [[ -e $file ]] && kdump --class lkst,oops "$file" 2>/dev/null | grep -E "$1" >/dev/null; then
+            echo "$file"
+            return
+        fi
+    done
+    return 1
+}
+
+# has_lines FILE PATTERN...: each extended regular expression matches a line.
+has_lines() {
+    local pattern missing=0
+    for pattern in "${@:2}"; do
+        grep -qE -- "$pattern" "$1" || { echo "no line of $1 matches: $pattern" >&2 && missing=1; }
+    done
+    return "$missing"
+}
