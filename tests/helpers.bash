@@ -26,7 +26,7 @@ eventually() {
             echo "never came true: $*" >&2
             return 1
         fi
-        sleep 0.05
+        if [[ ${GUEST:-} ]]; then sleep 0.3; else sleep 0.05; fi
     done
 }
 

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <gelf.h>
-#include <libkdumpfile/kdumpfile.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "flight/compressed_dump.h"
 
 #define BLOCK_PAGES 64
 
@@ -23,7 +23,6 @@ struct vmcore {
     u64 size;
     struct segment *segments;
     size_t segment_count;
-    kdump_ctx_t *compressed; /* if so, places are physical addresses, and else offsets in the file */
     struct error damage;
 };
 
@@ -59,15 +58,15 @@ static int read_segments(struct vmcore *dump, struct error *error)
     return 0;
 }
 
-static int open_compressed(struct vmcore *dump, struct error *error)
+static int extract(struct vmcore *dump, struct error *error)
 {
-    dump->compressed = kdump_new();
-    if (!dump->compressed)
-        return error_set(error, "cannot read %s: out of memory", dump->path);
-    /* Mapping the file would make one that is cut short a SIGBUS. */
-    kdump_set_number_attr(dump->compressed, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER);
-    if (kdump_open_fd(dump->compressed, dump->fd) != KDUMP_OK)
-        return error_set(error, "cannot read %s: %s", dump->path, kdump_get_err(dump->compressed));
+    int pages = compressed_dump_extract(dump->fd, dump->path, &dump->damage, error);
+
+    io_close(&dump->fd);
+    dump->fd = pages;
+    if (pages < 0)
+        return -1;
+    *ARRAY_APPEND(dump->segments, dump->segment_count) = (struct segment){0, lseek(pages, 0, SEEK_END)};
     return 0;
 }
 
@@ -82,7 +81,7 @@ static int recognise(struct vmcore *dump, struct error *error)
     if (memcmp(start, ELFMAG, SELFMAG) == 0)
         return read_segments(dump, error);
     if (memcmp(start, "KDUMP   ", 8) == 0 || memcmp(start, "DISKDUMP", 8) == 0)
-        return open_compressed(dump, error);
+        return extract(dump, error);
     if (memcmp(start, "makedumpfile", 12) == 0)
         return error_set(error, "%s is a flattened dump; first run: makedumpfile -R NEW <%s", dump->path, dump->path);
     *ARRAY_APPEND(dump->segments, dump->segment_count) = (struct segment){0, dump->size};
@@ -105,8 +104,6 @@ void vmcore_close(struct vmcore *dump)
 {
     if (!dump)
         return;
-    if (dump->compressed)
-        kdump_free(dump->compressed);
     io_close(&dump->fd);
     free(dump->segments);
     free(dump);
@@ -114,16 +111,11 @@ void vmcore_close(struct vmcore *dump)
 
 bool vmcore_read(struct vmcore *dump, u64 place, struct flight_page *page)
 {
-    size_t size = sizeof(*page);
-
-    if (dump->compressed)
-        return kdump_read(dump->compressed, KDUMP_MACHPHYSADDR, place, page, &size) == KDUMP_OK;
-    return pread(dump->fd, page, size, (off_t)place) == (ssize_t)size;
+    return pread(dump->fd, page, sizeof(*page), (off_t)place) == sizeof(*page);
 }
 
-typedef void page_visitor(void *context, const struct flight_page_header *header, u64 place);
-
-static void scan_segments(struct vmcore *dump, page_visitor *visit, void *context)
+void vmcore_scan(struct vmcore *dump, void (*visit)(void *context, const struct flight_page_header *header, u64 place),
+                 void *context)
 {
     struct flight_page *block = memory_new(BLOCK_PAGES * sizeof(*block));
     u64 done = 0;
@@ -146,36 +138,6 @@ static void scan_segments(struct vmcore *dump, page_visitor *visit, void *contex
         }
     }
     free(block);
-}
-
-/* The dump's own pages may be larger than the recorder's. Each takes 24 bytes of the file at least. */
-static void scan_compressed(struct vmcore *dump, page_visitor *visit, void *context)
-{
-    kdump_attr_t bitmap;
-    kdump_num_t size = 0;
-    struct flight_page page;
-    u64 left = dump->size / 24, unread = 0;
-
-    if (kdump_get_attr(dump->compressed, KDUMP_ATTR_FILE_PAGEMAP, &bitmap) != KDUMP_OK ||
-        kdump_get_number_attr(dump->compressed, KDUMP_ATTR_PAGE_SIZE, &size) != KDUMP_OK || size > 256 * KIB) {
-        error_set(&dump->damage, "%s does not say which pages it holds", dump->path);
-        return;
-    }
-    for (kdump_addr_t frame = 0; left-- && kdump_bmp_find_set(bitmap.val.bitmap, &frame) == KDUMP_OK; frame++) {
-        for (u64 offset = 0; offset < size; offset += sizeof(page)) {
-            if (!vmcore_read(dump, frame * size + offset, &page))
-                unread++;
-            else if (page.header.magic == FLIGHT_PAGE_MAGIC)
-                visit(context, &page.header, frame * size + offset);
-        }
-    }
-    if (unread)
-        error_set(&dump->damage, "%s is cut short or damaged: %llu of its pages cannot be read", dump->path, unread);
-}
-
-void vmcore_scan(struct vmcore *dump, page_visitor *visit, void *context)
-{
-    (dump->compressed ? scan_compressed : scan_segments)(dump, visit, context);
 }
 
 const char *vmcore_damage(const struct vmcore *dump)

@@ -48,14 +48,21 @@ runs_up_to_the_panic() {
     [[ $output == *"short is cut short"* ]]
 }
 
-@test "lkst recovers the same from a dump that makedumpfile has compressed and filtered" {
-    [[ $CRASH_GUEST == *-$HOSTTYPE ]] || skip "makedumpfile reads only its own architecture's dumps"
-    PATH=$PATH:/usr/sbin makedumpfile -c -d 31 --message-level 4 "$BATS_FILE_TMPDIR/vmcore" compressed
-    (($(stat -c %s compressed) < 100000000))
+@test "lkst recovers the same from a compressed dump, and from one that makedumpfile has filtered" {
+    PATH=$PATH:/usr/sbin
+    run -1 lkst recover "$BATS_FILE_TMPDIR/vmcore.flat" -o crash.out
+    [[ $output == *"is a flattened dump; first run: makedumpfile -R"* ]]
+    makedumpfile -R compressed <"$BATS_FILE_TMPDIR/vmcore.flat"
+    # makedumpfile filters only its own architecture's dumps.
+    if [[ $CRASH_GUEST == *-$HOSTTYPE ]]; then
+        makedumpfile -c -d 31 --message-level 4 compressed filtered
+        (($(stat -c %s filtered) < $(stat -c %s compressed) / 2))
+        mv filtered compressed
+    fi
     lkst recover compressed --dir "$BATS_FILE_TMPDIR/ids" -o crash.out
     runs_up_to_the_panic crash.out
 
-    truncate -s 3M compressed
+    truncate -s 5M compressed
     run -1 lkst recover compressed --dir "$BATS_FILE_TMPDIR/ids" -o short.out
     [[ $output == *"cut short or damaged"* ]]
 }

@@ -150,6 +150,7 @@ smallest_size() {
     lkst start --foreground --config lkst.conf --on signal=stkflt:exec=./handler --on mark=save:snapshot \
         --size "$(scaled 32m 2m)" --cooldown 1h 2>said 3>&- &
     daemon=$!
+    eventually test -e run/bpf/link-console-0
     eventually status_has 'daemon +[0-9]' 2>/dev/null
 
     './a b;c' 100 3>&- &

@@ -16,6 +16,7 @@ struct status {
     const char *state;
     pid_t daemon;
     u64 size, span, events, missed;
+    double fullest; /* the share of its pages that the fullest ring has used */
     bool held;
 };
 
@@ -39,6 +40,9 @@ static void measure(struct flight *flight, struct status *status)
     };
     for (size_t i = 0; i < (size_t)control->ring_count * FLIGHT_LANES; i++)
         status->events += flight->rings[i / FLIGHT_LANES].lanes[i % FLIGHT_LANES].events;
+    for (size_t ring = 0; ring < control->ring_count; ring++)
+        status->fullest =
+            MAXIMUM(status->fullest, MINIMUM((double)flight->rings[ring].serial / control->ring_pages, 1.0));
     flight_list_pages(flight, &list);
     end = control->frozen ? control->frozen : end;
     u64 start = MAXIMUM(page_list_covered_from(&list), control->start_time);
@@ -88,7 +92,8 @@ static void print_text(struct buffer *out, const struct status *status)
     print_line(out, "cgroup", control->cgroup);
     buffer_format(out, "%-14s ", "rings");
     units_print_size(out, status->size);
-    buffer_format(out, " for %u CPUs\n%-14s ", control->ring_count, "span");
+    buffer_format(out, " for %u CPUs, the fullest %.0f%% used\n%-14s ", control->ring_count, 100 * status->fullest,
+                  "span");
     units_print_duration(out, status->span);
     buffer_format(out, " on all CPUs\n%-14s %llu recorded, %llu missed\n", "events", status->events, status->missed);
     if (control->unwatched)
@@ -153,6 +158,7 @@ static void print_json(struct buffer *out, const struct status *status)
     add_text(&json, "cgroup", control->cgroup);
     json_unsigned(json_key(&json, "cpus"), control->ring_count);
     json_unsigned(json_key(&json, "size"), status->size);
+    buffer_format(json_key(&json, "fullest_ring"), "%.6f", status->fullest);
     json_unsigned(json_key(&json, "span_ns"), status->span);
     json_unsigned(json_key(&json, "recorded"), status->events);
     json_unsigned(json_key(&json, "missed"), status->missed);
