@@ -56,9 +56,9 @@ EOF
     for name in windows wide mac shown; do lkst mask show "$name.mask" | cmp - shown.mask; done
 
     [[ $(lkst mask show none) == none ]]
-    lkst mask show standard >standard
-    has_lines standard ^sleep_stack ^block_issue ^net_drop ^oops
-    run ! grep -E '^(call|page_alloc|timer_start) ' standard
+    lkst mask show standard >events
+    has_lines events ^sleep_stack ^block_issue ^net_drop ^oops
+    run ! grep -E '^(call|page_alloc|timer_start) ' events
     [[ $(lkst mask list | cut -d' ' -f1 | xargs) == "none standard all" ]]
 }
 
