@@ -15,6 +15,7 @@ enum flight_lock {
     LOCK_CHANGE, /* held alone while hooks or notes change */
     LOCK_USE,    /* shared by all who read the rings, so that a stop can wait for them */
     LOCK_DAEMON,
+    LOCK_LIFE, /* held through a whole start or stop, so that neither meets the other's half-done work */
 };
 
 struct flight {

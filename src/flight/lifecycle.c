@@ -137,6 +137,7 @@ enum start_outcome lifecycle_start(struct flight *flight, struct settings *setti
 
     if (flight_open_locks(flight, true, error) < 0)
         return START_FAILED;
+    flight_lock(flight, LOCK_LIFE, F_WRLCK);
     flight_lock(flight, LOCK_CHANGE, F_WRLCK);
     pid_t daemon = flight_lock_holder(flight, LOCK_DAEMON);
     if (daemon)
@@ -153,6 +154,7 @@ enum start_outcome lifecycle_start(struct flight *flight, struct settings *setti
     if (outcome != START_FAILED)
         flight_lock(flight, LOCK_DAEMON, F_WRLCK);
     flight_lock(flight, LOCK_CHANGE, F_UNLCK);
+    flight_lock(flight, LOCK_LIFE, F_UNLCK);
     return outcome;
 }
 
@@ -183,6 +185,7 @@ int lifecycle_stop(struct flight *flight, struct error *error)
 {
     int result = 0;
 
+    flight_lock(flight, LOCK_LIFE, F_WRLCK);
     flight_lock(flight, LOCK_CHANGE, F_WRLCK);
     if (!flight->control && flight_find(flight, error) < 0 && error->number == ENOENT) {
         remove_pins();

@@ -10,7 +10,8 @@ enum start_outcome {
     START_ADOPTED, /* it was recording without a daemon, and keeps its settings */
 };
 
-/* Starts recording and opens `flight`, holding LOCK_DAEMON. It fails if a daemon is running. */
+/* Starts recording and opens `flight`, holding LOCK_DAEMON. It fails if a daemon is running. After a failure or a stop,
+ * flight_close drops the other locks. */
 enum start_outcome lifecycle_start(struct flight *flight, struct settings *settings, struct error *error);
 
 /*

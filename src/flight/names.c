@@ -68,18 +68,20 @@ void namer_close(struct namer *namer)
 }
 
 /* Where a kernel lists no variables, its last function seems to run on over them: so the kind must match. */
-static bool print_symbol(struct namer *namer, struct buffer *out, u64 address, enum symbol_kind kind)
+static bool print_symbol(struct namer *namer, struct buffer *out, u64 address, enum symbol_kind kind, bool returns_here)
 {
-    struct place *place = map_find_number(&namer->places, address);
+    /* After a call that never returns, the next address is already another function's. */
+    u64 inside = address - returns_here, key[] = {address, inside};
+    struct place *place = map_find(&namer->places, key, sizeof(key));
 
     if (!place) {
         if (namer->places.count == PLACE_CACHE_LIMIT) {
             map_free(&namer->places);
             namer->place_texts.length = 0;
         }
-        place = map_obtain_number(&namer->places, address, sizeof(*place));
+        place = map_obtain(&namer->places, key, sizeof(key), sizeof(*place));
         place->start = namer->place_texts.length;
-        const struct symbol *symbol = symbol_table_at(&namer->symbols, address);
+        const struct symbol *symbol = symbol_table_at(&namer->symbols, inside);
         if (symbol)
             buffer_format(&namer->place_texts, "%.128s", symbol->name);
         if (symbol && address != symbol->address)
@@ -108,7 +110,7 @@ static void print_stack(struct namer *namer, struct buffer *out, const u64 *fram
         if (out->length > start)
             buffer_char(out, '\n');
         size_t frame = out->length;
-        if (!print_symbol(namer, out, frames[i], SYMBOL_FUNCTION)) {
+        if (!print_symbol(namer, out, frames[i], SYMBOL_FUNCTION, true)) {
             buffer_text(out, "0x");
             buffer_hex(out, frames[i]);
         } else if (i < 8 && is_tracing_frame(buffer_string(out) + frame)) {
@@ -203,7 +205,7 @@ void namer_print(struct namer *namer, struct buffer *out, enum field_type type, 
         buffer_add(out, tail, length);
     } else if (type == FIELD_TYPE_SYMBOL || type == FIELD_TYPE_VARIABLE) {
         if ((s64)numbers[index] < 0)
-            print_symbol(namer, out, numbers[index], type == FIELD_TYPE_SYMBOL ? SYMBOL_FUNCTION : SYMBOL_DATA);
+            print_symbol(namer, out, numbers[index], type == FIELD_TYPE_SYMBOL ? SYMBOL_FUNCTION : SYMBOL_DATA, false);
     } else if (type == FIELD_TYPE_STACK) {
         print_stack(namer, out, tail, MINIMUM(tail_size, (size_t)FLIGHT_STACK_SIZE) / sizeof(u64));
     } else if (type == FIELD_TYPE_LOCAL || type == FIELD_TYPE_REMOTE) {

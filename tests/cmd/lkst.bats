@@ -88,6 +88,9 @@ EOF
     done
     run -1 lkst recover empty -o out
     [[ $output == "lkst: empty holds no rings"* ]]
+    echo makedumpfile >flat
+    run -1 lkst recover flat -o out
+    [[ $output == *"is a flattened dump; first run: makedumpfile -R"* ]]
     run -1 lkst recover out -o out
     [[ $output == *"is the dump itself"* && $(echo out*) == out ]]
 }

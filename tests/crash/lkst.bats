@@ -48,17 +48,17 @@ runs_up_to_the_panic() {
     [[ $output == *"short is cut short"* ]]
 }
 
-@test "lkst recovers the same from a compressed dump, and from one that makedumpfile has filtered" {
-    PATH=$PATH:/usr/sbin
-    run -1 lkst recover "$BATS_FILE_TMPDIR/vmcore.flat" -o crash.out
-    [[ $output == *"is a flattened dump; first run: makedumpfile -R"* ]]
-    makedumpfile -R compressed <"$BATS_FILE_TMPDIR/vmcore.flat"
-    # makedumpfile filters only its own architecture's dumps.
-    if [[ $CRASH_GUEST == *-$HOSTTYPE ]]; then
-        makedumpfile -c -d 31 --message-level 4 compressed filtered
-        (($(stat -c %s filtered) < $(stat -c %s compressed) / 2))
-        mv filtered compressed
-    fi
+@test "lkst recovers the same from a dump that makedumpfile has compressed and filtered" {
+    [[ $CRASH_GUEST == 6.1-$HOSTTYPE ]] || skip "Debian 12's makedumpfile knows only its own kernel and architecture"
+    # It also expects the program headers right after the ELF header, where QEMU puts section headers.
+    dump=$BATS_FILE_TMPDIR/vmcore
+    cp --no-preserve=mode "$dump" vmcore
+    dd if="$dump" of=vmcore bs=1 conv=notrunc seek=64 skip=$(($(od -An -tu8 -j32 -N8 "$dump"))) \
+        count=$((56 * $(od -An -tu2 -j56 -N2 "$dump")))
+    printf '\100\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0' | dd of=vmcore bs=1 conv=notrunc seek=32
+    printf '\0\0\0\0' | dd of=vmcore bs=1 conv=notrunc seek=60
+    PATH=$PATH:/usr/sbin makedumpfile -c -d 31 --message-level 4 vmcore compressed
+    (($(stat -c %s compressed) < 50000000))
     lkst recover compressed --dir "$BATS_FILE_TMPDIR/ids" -o crash.out
     runs_up_to_the_panic crash.out
 
