@@ -31,8 +31,8 @@ says() {
 # holds JQ-CONDITION: of the last answer.
 holds() {
     jq -e --arg here "$(pwd -P)" "$1" answer.json >/dev/null || {
+        jq -c 'map_values(arrays |= .[:6])' answer.json >&2
         printf 'not so: %s\n' "$1" >&2
-        head -c 6000 answer.json >&2
         return 1
     }
 }

@@ -192,6 +192,15 @@ void analysis_end_recording(struct recording *recording)
     analysis_break(analysis);
 }
 
+/* A recorder of the whole system sees a new child return from a call that only its parent made. */
+static bool is_birth(const struct call *call)
+{
+    enum call_id id = call_id(call);
+
+    return !call->entered && !call->result &&
+           (id == CALL_clone || id == CALL_clone3 || id == CALL_fork || id == CALL_vfork);
+}
+
 static void take_call(struct analysis *analysis, const struct event *event, struct task *task)
 {
     struct occurrence when = calls_occurrence(analysis, event, task);
@@ -233,6 +242,6 @@ void analysis_take(void *context, const struct event *event)
         return;
     if (event->kind == EVENT_RECORD)
         take_record(analysis, event, task);
-    else
+    else if (LIKELY(!is_birth(event->call)))
         take_call(analysis, event, task);
 }

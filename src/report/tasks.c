@@ -103,8 +103,11 @@ struct task *tasks_named(struct analysis *analysis, u32 tid, const char *comm)
 {
     if (!tid)
         return &analysis->tasks.idle;
-    struct task **slot = map_find_number(analysis->tasks.threads, key_of(analysis, tid));
-    return slot ? *slot : task_obtain(analysis, life_obtain(analysis, tid, 0), tid, *comm ? comm : "?");
+    struct named_task *named = &analysis->tasks.named[tid % NAMED_CACHE_SIZE];
+    u64 key = key_of(analysis, tid);
+    if (named->key != key || !named->slot)
+        *named = (struct named_task){key, map_find_number(analysis->tasks.threads, key)};
+    return named->slot ? *named->slot : task_obtain(analysis, life_obtain(analysis, tid, 0), tid, *comm ? comm : "?");
 }
 
 static void note_command(struct analysis *analysis, struct life *life, const struct process *process)

@@ -55,11 +55,17 @@ struct task {
     } last_call; /* for twins.c */
 };
 
+#define NAMED_CACHE_SIZE 256
+
 struct tasks {
     struct map *threads, *processes; /* by boot and id, to the latest with that id */
     struct map *senders;             /* by process and signal */
     struct life *first, *last;
     size_t life_count;
+    struct named_task {
+        u64 key;
+        struct task **slot;
+    } named[NAMED_CACHE_SIZE];
     struct task idle;
     struct life no_life;
 };

@@ -2,15 +2,25 @@
 #include "report/reports/parts.h"
 #include "report/scheduler.h"
 
+#define RECENT_TASKS 251
+
 struct share {
     const char *label;
     u64 time, count;
+};
+
+/* A task's places in the tables. Most switches are among a few tasks, so recent ones are at hand. */
+struct places {
+    const char *label;
+    struct share *running, *rival;
+    struct tally *delays;
 };
 
 struct sched {
     struct analysis *analysis;
     struct series *delays, *throttles;
     struct map *running, *rivals;
+    struct places recent[RECENT_TASKS];
 };
 
 static void begin(void *state, struct analysis *analysis)
@@ -24,11 +34,27 @@ static void begin(void *state, struct analysis *analysis)
     sched->throttles = series_new(analysis, &throttles);
 }
 
-static void add_share(struct map *shares, const char *label, u64 time)
+static struct places *places_of(struct sched *sched, const char *label)
 {
-    struct share *share = MAP_AT(shares, struct share, (u64)label);
+    struct places *places = &sched->recent[(u64)label % RECENT_TASKS];
 
-    *share = (struct share){label, share->time + time, share->count + 1};
+    if (places->label != label)
+        *places = (struct places){label};
+    return places;
+}
+
+static void add_share(struct map *shares, struct share **share, const char *label, u64 time)
+{
+    if (!*share)
+        *share = MAP_AT(shares, struct share, (u64)label);
+    **share = (struct share){label, (*share)->time + time, (*share)->count + 1};
+}
+
+static struct tally *delays_of(struct sched *sched, const char *label)
+{
+    struct places *places = places_of(sched, label);
+
+    return places->delays = places->delays ? places->delays : series_tally(sched->delays, label);
 }
 
 static void take_span(void *state, const struct span *span)
@@ -41,18 +67,21 @@ static void take_span(void *state, const struct span *span)
     if (span->kind >= SPAN_BLOCKED || !analysis_chooses(analysis, span->task, span->start, span->end))
         return;
     if (span->kind == SPAN_RUNNING) {
-        add_share(sched->running, span->task->label, span_length(analysis, span));
+        add_share(sched->running, &places_of(sched, span->task->label)->running, span->task->label,
+                  span_length(analysis, span));
         return;
     }
     if (span->by)
-        add_share(sched->rivals, span->by, span_length(analysis, span));
+        add_share(sched->rivals, &places_of(sched, span->by)->rival, span->by, span_length(analysis, span));
     if (series_lists(series, &when)) {
         analysis->scratch.length = 0;
         buffer_format(&analysis->scratch, "CPU %u%s%s", span->cpu, span->by ? ", behind " : "",
                       span->by ? span->by : "");
         when.detail = span->cpu == RECORD_NO_CPU ? NULL : buffer_string(&analysis->scratch);
     }
-    series_add(series, series_tally(series, span->task->label), &when);
+    series_add(series,
+               series == sched->delays ? delays_of(sched, span->task->label) : series_tally(series, span->task->label),
+               &when);
 }
 
 struct series *sched_delays(void *sched)
