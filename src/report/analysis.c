@@ -238,8 +238,10 @@ void analysis_take(void *context, const struct event *event)
     struct task *task = event->thread->context;
     if (UNLIKELY(!task || task->tid != event->thread->tid || event->record->kind == RECORD_TASK))
         task = tasks_obtain(analysis, event->thread);
-    if (UNLIKELY(analysis->twins) && twins_is_second(analysis->twins, event, task))
+    if (UNLIKELY(analysis->twins) && twins_is_second(analysis->twins, event, task)) {
+        analysis->twin_records += event->call ? event->call->entered + event->call->returned : 1;
         return;
+    }
     if (event->kind == EVENT_RECORD)
         take_record(analysis, event, task);
     else if (LIKELY(!is_birth(event->call)))

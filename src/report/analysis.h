@@ -60,10 +60,10 @@ struct analysis {
     struct recording *recordings;
     u32 recording_count;
     u32 flights_running;
-    u64 first, now; /* when the first event happened, and the latest time so far */
-    u64 broken_at;  /* events are missing before this */
-    u64 sound_from; /* and before this, perhaps those of some CPUs */
-    u64 records;
+    u64 first, now;            /* when the first event happened, and the latest time so far */
+    u64 broken_at;             /* events are missing before this */
+    u64 sound_from;            /* and before this, perhaps those of some CPUs */
+    u64 records, twin_records; /* read, and of those, dropped as told twice */
 
     struct running_report {
         const struct report *report;

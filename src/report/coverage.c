@@ -196,7 +196,7 @@ static const char *explain_need(struct analysis *analysis, const struct need *ne
         return analysis_format(analysis, "%s were not recorded: that kernel lacks the hook for %s", need->what,
                                events[need->event].name);
     if (need->event)
-        by_lkst = strcmp(events[need->event].maskset, "ALL") == 0 ? "lkst start --maskset all" : "lkst start";
+        by_lkst = strcmp(events[need->event].maskset, "ALL") == 0 ? "lkst start --mask all" : "lkst start";
     return analysis_format(analysis, "%s were not recorded: %s%s%s records them", need->what, by_ktrace,
                            need->point && need->event ? " or " : "", by_lkst);
 }

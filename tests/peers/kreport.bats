@@ -24,6 +24,9 @@ load ../kreport
     says '.before_bad_exit[0].target == "/usr/bin/no-such-program"' errors
     holds 'all(.failed[]; .target | endswith("/no-such-program"))'
     holds '[.found_later[].target] | contains(["\($here)/bin/env", "\($here)/lib/libc.so.6"])'
+    touch module.py app.log
+    ktrace sh -c 'test -e module.abi3.so; test -e module.py; test -e app.conf; test -e app.log'
+    says '[.failed[].target] == ["\($here)/app.conf"]' errors
 }
 
 @test "diff: only the file and the exit differ, whatever the pids and temporary names" {
@@ -111,6 +114,11 @@ load ../kreport
     ktrace sh -c '/bin/true; :'
     run -1 kreport audit
     [[ ${lines[1]} == *'children that were not followed (ktrace -i follows them): 1' ]]
+    mkdir -p deep/er
+    ln -s deep/er link
+    ktrace sh -c ': >link/../made'
+    run -1 kreport audit
+    [[ ${lines[1]} == *'paths with ".."'* ]]
     ktrace -t cp --calls openat true
     run -1 kreport audit
     [[ $output == *'points were off: paths (n)'* && $output == *'a filter'* ]]

@@ -133,7 +133,7 @@ struct finding {
 struct audit {
     struct analysis *analysis;
     struct map *findings;
-    u64 unnamed, opaque, asynchronous, unknown_calls;
+    u64 unnamed, opaque, asynchronous, unknown_calls, climbs;
 };
 
 static void begin(void *state, struct analysis *analysis)
@@ -270,6 +270,17 @@ static const char *detail_of(struct analysis *analysis, const struct event *even
                 : analysis_format(analysis, "%s %lld", call->row->arguments[0].name, (s64)call_argument(call, 0));
 }
 
+/* Paths are made absolute as text, which is wrong for a ".." that follows a symbolic link. */
+static bool climbs(const struct call *call)
+{
+    for (const struct blob *blob = call->blobs; blob < call->blobs + call->blob_count; blob++)
+        for (size_t at = 0; blob->type == BLOB_PATH && at + 2 <= blob->length; at++)
+            if (memcmp(blob->bytes + at, "..", 2) == 0 && (at == 0 || blob->bytes[at - 1] == '/') &&
+                (at + 2 == blob->length || blob->bytes[at + 2] == '/'))
+                return true;
+    return false;
+}
+
 static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
 {
     struct audit *audit = state;
@@ -282,8 +293,11 @@ static void take_call(void *state, const struct event *event, struct task *task,
     audit->unknown_calls += !call->row && call_errno(call) != ENOSYS;
     if (!call_has_arguments(call))
         return;
-    for (size_t i = 0, count = actions_of_call(analysis, call, actions); i < count; i++)
+    size_t count = actions_of_call(analysis, call, actions);
+    for (size_t i = 0; i < count; i++)
         note_change(audit, task, &actions[i]);
+    if ((count && actions[0].actions & ACTIONS_THAT_CHANGE) || (call->row->id == CALL_chdir && !call_errno(call)))
+        audit->climbs += climbs(call);
     if (call->row->classes & CLASS_NET)
         note_network(audit, call, task);
     audit->asynchronous += call->row->id == CALL_io_submit && call->result > 0;
@@ -324,6 +338,7 @@ static void end(void *state)
         const char *what;
     } gaps[] = {
         {audit->unnamed, "changes and contacts whose file or address the trace does not name"},
+        {audit->climbs, "paths with \"..\", which name another file than the one shown if a symbolic link came before"},
         {audit->opaque, "io_uring operations whose paths or addresses are not recorded"},
         {audit->asynchronous, "calls of io_submit, whose operations are not recorded"},
         {audit->unknown_calls, "calls that this version does not know"},

@@ -197,6 +197,16 @@ static bool makes_file(const struct call *call)
     return call_classes(call) & CLASS_CHANGE || (call->opened && call->opened->flags & 03);
 }
 
+/* Python tries a module as NAME.cpython-311-x86_64-linux-gnu.so, NAME.abi3.so and NAME.so before NAME.py. */
+static bool is_same_name(const char *missing, const char *found)
+{
+    size_t stem = strcspn(found, ".");
+    const char *suffix = strrchr(missing, '.');
+
+    return strcmp(missing, found) == 0 || (strcmp(found + stem, ".py") == 0 && strncmp(missing, found, stem + 1) == 0 &&
+                                           suffix && strcmp(suffix, ".so") == 0);
+}
+
 static void note_success(struct errors *errors, const struct call *call, const struct task *task)
 {
     struct analysis *analysis = errors->analysis;
@@ -212,8 +222,9 @@ static void note_success(struct errors *errors, const struct call *call, const s
 
     for (struct waiting **link = &searcher->oldest, *waiting; (waiting = *link);) {
         struct failure *failure = waiting->failure;
-        bool explains = failure->target == target ? waiting->name || failure->call == called
-                                                  : waiting->name && !makes_file(call) && !strcmp(waiting->name, name);
+        bool explains = failure->target == target
+                            ? waiting->name || failure->call == called
+                            : waiting->name && !makes_file(call) && is_same_name(waiting->name, name);
 
         if (explains) {
             failure->explained += waiting->count;

@@ -126,7 +126,8 @@ static void print_trace(struct summary *summary, struct sheet *sheet)
     size_t others = coverage_origins(analysis->coverage)->count - !!origin;
     SHEET_ROW(sheet, TIME("start", analysis_start(analysis)),
               DURATION("duration", analysis_end(analysis) - analysis_start(analysis)),
-              NUMBER("records", analysis->records), NUMBER("processes", processes), NUMBER("threads", threads),
+              NUMBER("records", analysis->records - analysis->twin_records), NUMBER("processes", processes),
+              NUMBER("threads", threads),
               TEXT("recorder", origin ? analysis_format(analysis, "%s%s", (const char *)map_key(origin, NULL),
                                                         others ? ", and others" : "")
                                       : NULL));
