@@ -57,7 +57,8 @@ void converter_begin(struct converter *converter, struct trace_writer *writer, c
     map_free(&converter->cgroups);
     converter->writer = writer;
     converter->files++;
-    trace_info_add(&keys, "recorder", "lkst");
+    if (!converter->notes.texts[NOTE_DESCRIPTION].length)
+        trace_info_add(&keys, "recorder", "lkst");
     buffer_add(&keys, info->data, info->length);
     add_keys(&keys, &converter->notes.texts[NOTE_DESCRIPTION]);
     add_keys(&keys, &converter->notes.texts[NOTE_MASKSET]);

@@ -1,9 +1,9 @@
 #include "flight/recover.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/memory.h"
+#include "base/private_file.h"
 #include "flight/files.h"
 #include "flight/vmcore.h"
 
@@ -126,13 +126,6 @@ static int write_trace(const struct search *search, struct vmcore *dump, int fd,
     return result;
 }
 
-static bool is_same_file(const char *first, const char *second)
-{
-    struct stat a, b;
-
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 int recover(const char *dump_path, const struct ids *ids, bool chosen, const char *path, struct recovery *recovery,
             struct error *error)
 {
@@ -140,7 +133,7 @@ int recover(const char *dump_path, const struct ids *ids, bool chosen, const cha
     struct new_file output;
 
     *recovery = (struct recovery){0};
-    if (is_same_file(dump_path, path))
+    if (private_file_is_input(path, dump_path))
         return error_set(error, "%s is the dump itself; give -o another file", path);
     struct vmcore *dump = vmcore_open(dump_path, error);
     int result = dump ? new_file_open(&output, path, error) : -1;

@@ -92,6 +92,13 @@ smallest_size() {
     lkst snapshot -o all.out
     whole="0 $(($(<made) - 1)) 0"
     [[ $(renames "$pid" all.out) == "$whole" ]]
+    env --default-signal=HUP lkst log -o brief --rotate 16k --keep 1 3>&- &
+    eventually compgen -G 'brief/*'
+    kill -HUP $!
+    wait $!
+    files=(brief/*)
+    ((${#files[@]} == 1))
+    kdump "${files[0]}" >/dev/null
     eventually compgen -G 'logs/*'
     lkst stop
     wait "$log"

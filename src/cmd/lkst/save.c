@@ -83,6 +83,8 @@ void command_log(int argc, char *argv[])
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as it is under nohup */
+        sigaddset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGXFSZ, SIG_IGN);
     insist(log_run(&flight, &log, &signals, &summary, &error), &error);
