@@ -17,7 +17,7 @@ floor() {
 
 table kstrace
 read -r base ours strace counted filtered idle < <(paired "seconds loop $COUNT" "seconds loop $COUNT kstrace -o lines" \
-    'calculate "10 * $(seconds loop $((COUNT / 10)) strace -o peer)"' "seconds loop $COUNT kstrace -c -o table" \
+    'calculate "10 * $(slow seconds loop $((COUNT / 10)) strace -o peer)"' "seconds loop $COUNT kstrace -c -o table" \
     "seconds loop $COUNT kstrace -e trace=openat -o opens" 'seconds floor')
 row 'The dd loop, untraced' "$base" ' s'
 row '  under kstrace -o' "$ours" x

@@ -36,7 +36,7 @@ tallied() {
 # beside_peers NAME FUNCTION BOUND
 beside_peers() {
     read -r base ours strace trace record < <(paired "seconds $2 $COUNT" "recorded $2 $COUNT ktrace -i" \
-        "tenth $2 ${STRACE[*]}" "tenth $2 ${PERF_TRACE[*]}" "tenth $2 ${PERF_RECORD[*]}")
+        "slow tenth $2 ${STRACE[*]}" "slow tenth $2 ${PERF_TRACE[*]}" "slow tenth $2 ${PERF_RECORD[*]}")
     row "$1, untraced" "$base" ' s'
     row '  under ktrace' "$ours" x at-most "$3"
     row '  under strace -f -o' "$strace" x
@@ -58,7 +58,7 @@ part_pair() {
 # real_work NAME BOUND COMMAND
 real_work() {
     eval "$3" >/dev/null
-    read -r base ours strace < <(paired "seconds $3" "recorded ktrace -i $3" "seconds ${STRACE[*]} $3")
+    read -r base ours strace < <(paired "seconds $3" "recorded ktrace -i $3" "slow seconds ${STRACE[*]} $3")
     row "$1, untraced" "$base" ' s'
     row '  under ktrace' "$ours" x ${2:+at-most "$2"}
     row '  under strace -f -o' "$strace" x
@@ -141,7 +141,7 @@ part_redis() {
         kill -0 "$REDIS"
         sleep 0.1
     done
-    read -r base ours strace < <(paired 'requests_a_second 100000' redis_under_ktrace redis_under_strace)
+    read -r base ours strace < <(paired 'requests_a_second 100000' redis_under_ktrace 'slow redis_under_strace')
     row 'redis-server, requests a second' "$base" ''
     row '  kept under ktrace -p' "$(calculate "100 * $ours")" % at-least 75
     row '  kept under strace -f -p' "$(calculate "100 * $strace")" %

@@ -80,3 +80,11 @@ row() {
     printf '| %-60s | %12s | %-18s | %-6s |\n' "$1" "$(calculate "$2" "$(calculate "$2 < 1000 ? \"%.3g\" : \"%d\"" %s)")$3" \
         "$target" "$verdict"
 }
+
+# slow COMMAND...: for a slow peer. It runs the command the first PEER_RUNS times, and after that gives their median.
+slow() {
+    local kept
+    kept=$SCRATCH/slow-$(cksum <<<"$*" | cut -d ' ' -f 1)
+    touch "$kept"
+    if (($(wc -l <"$kept") < ${PEER_RUNS:-$RUNS})); then "$@" | tee -a "$kept"; else median <"$kept"; fi
+}
