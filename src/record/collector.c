@@ -334,6 +334,7 @@ static _Noreturn void live(const struct record_options *options, struct trace_fi
         _exit(1);
     }
     dup2(STDOUT_FILENO, STDERR_FILENO);
+    collector.recording.latest = clock_boot();
     run(&collector);
     finish(&collector);
     _exit(0);

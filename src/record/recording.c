@@ -27,7 +27,6 @@ int recording_open(struct recording *recording, struct error *error)
     const struct record_options *options = recording->options;
     struct buffer text = {0};
 
-    recording->latest = clock_boot();
     if (options->backend != BACKEND_PTRACE && (recording->backend = bpf_backend_open(options, error)))
         return 0;
     if (options->backend != BACKEND_PTRACE) {
