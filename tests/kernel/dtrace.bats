@@ -126,3 +126,21 @@ SUBJECT=$PROGRAMS/dtrace_subject
     run -1 as_nobody /proc/self/fd/4 -n 'BEGIN { exit(0); }' 4<"$BUILD/dtrace"
     [[ $output == *'needs privilege'* ]]
 }
+
+@test "copyout and copyoutstr change the child's memory, or the kernel's refusal is named" {
+    run dtrace -qw -c "$SUBJECT files" -n 'syscall::write:entry /pid == $target && arg2 == 9/ {
+        copyout("HE", arg1, 2); copyoutstr("L", arg1 + 3, 2); }'
+    if [[ ${GUEST:-} || $status == 0 ]]; then
+        [[ $status == 0 && $output == HElL ]]
+    else
+        [[ $status == 1 && $output == *'this kernel lets no BPF program write to a process'* ]]
+    fi
+}
+
+@test "the fill policy keeps the first records, and the ring policy the last" {
+    awk 'BEGIN { for (i = 100; i < 400; i++) printf "BEGIN { printf(\"%%d\\n\", %d); }\n", i; print "BEGIN { exit(0); }" }' >many.d
+    run -0 dtrace -qs many.d -b 2k -x bufpolicy=fill
+    [[ ${lines[0]} == 100 && ${lines[-1]} -lt 399 ]]
+    run -0 dtrace -qs many.d -b 2k -x bufpolicy=ring
+    [[ ${lines[0]} -gt 100 && ${lines[-1]} == 399 ]]
+}

@@ -180,6 +180,10 @@ static int explain_refusal(const struct d_hook *hook, struct bpf_prog_load_opts 
     size_t length = summary ? (size_t)(summary - log) : strlen(log);
     if (length == 0 || strncmp(log, "processed ", 10) == 0)
         load_explain(error, number, "load the program");
+    else if (strstr(log + length - MINIMUM(length, SHOWN), "bpf_probe_write_user"))
+        error_set(error,
+                  "copyout( ) and copyoutstr( ) are not possible here: this kernel lets no BPF program write to a "
+                  "process. It needs CAP_SYS_ADMIN, and a kernel that is not locked down or built to forbid it");
     else
         error_set(error, "the kernel's verifier refused the program for %s, which is a bug in dtrace: ...%.*s",
                   hook->name, (int)MINIMUM(length, SHOWN), log + length - MINIMUM(length, SHOWN));
