@@ -6,26 +6,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/embed.h"
 #include "base/text.h"
 #include "d/syntax/parse.h"
 
-/* Hidden, as on arm64 a local label that is reached through the GOT loses its offset in the section. */
-#define EMBED(name, file)                                                       \
-    extern const char d_library_##name[] __attribute__((visibility("hidden"))); \
-    __asm__(".pushsection .rodata\nd_library_" #name ": .incbin \"src/d/library/" file "\"\n.byte 0\n.popsection")
-
-EMBED(types, "types.d");
-EMBED(host_pids, "host_pids.d");
-EMBED(container_pids, "container_pids.d");
-EMBED(process, "process.d");
-EMBED(subroutines, "subroutines.d");
-EMBED(io, "io.d");
-EMBED(block, "block.d");
-EMBED(network, "network.d");
+EMBED(d_library_types, "src/d/library/types.d");
+EMBED(d_library_host_pids, "src/d/library/host_pids.d");
+EMBED(d_library_container_pids, "src/d/library/container_pids.d");
+EMBED(d_library_process, "src/d/library/process.d");
+EMBED(d_library_subroutines, "src/d/library/subroutines.d");
+EMBED(d_library_io, "src/d/library/io.d");
+EMBED(d_library_block, "src/d/library/block.d");
+EMBED(d_library_network, "src/d/library/network.d");
 #ifdef __x86_64__
-EMBED(registers, "x86_64.d");
+EMBED(d_library_registers, "src/d/library/x86_64.d");
 #else
-EMBED(registers, "aarch64.d");
+EMBED(d_library_registers, "src/d/library/aarch64.d");
 #endif
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode number, which the kernel fixes */

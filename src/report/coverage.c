@@ -155,8 +155,10 @@ static void note_event(struct coverage *coverage, const struct record *record)
     if (!coverage->has_events || (record->code != EVENT_maskset && record->code != EVENT_resume))
         return;
     analysis_break(analysis);
-    coverage_add(analysis, NULL, "%s: events around that moment are missing",
-                 record->code == EVENT_maskset ? "the maskset was changed" : "the recorder was paused");
+    coverage_add(analysis, NULL, "%s",
+                 record->code == EVENT_maskset ? "the maskset was changed: some events cover only part of the trace, "
+                                                 "and nothing is paired across the change"
+                                               : "the recorder was paused: events around that moment are missing");
 }
 
 void coverage_note(struct coverage *coverage, const struct record *record)

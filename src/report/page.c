@@ -1,5 +1,6 @@
 #include "report/page.h"
 
+#include "base/embed.h"
 #include "report/family.h"
 #include "report/series.h"
 #include "report/timeline.h"
@@ -8,15 +9,9 @@
 #define PROCESS_LIMIT 3000
 
 /* mk/report.mk makes this file's object depend on them. */
-#define EMBED(name, path)     \
-    extern const char name[]; \
-    __asm__(".pushsection .rodata." #name ", \"a\"\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection")
-
-#pragma GCC visibility push(hidden)
 EMBED(page_body, "src/report/page/body.html");
 EMBED(page_style, "src/report/page/page.css");
 EMBED(page_script, "src/report/page/page.js");
-#pragma GCC visibility pop
 
 static const char head[] = "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
                            "<meta http-equiv=\"Content-Security-Policy\" "

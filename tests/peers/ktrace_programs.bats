@@ -1,0 +1,25 @@
+#!/usr/bin/env bats
+# ktrace on the programs that people use.
+
+load ../helpers
+load ../ktrace
+
+@test "a parallel build is recorded whole" {
+    echo 'int one(void) { return 1; }' >one.c
+    echo 'int one(void); int main(void) { return one() + 41; }' >main.c
+    printf 'answer: one.o main.o\n\tcc -o $@ $^\n' >Makefile
+    run -0 env -u MAKEFLAGS ktrace -i make -s -j2
+    [[ $output == '' ]]
+    run -42 ./answer
+    dump
+    has dump 'cc1 +NAMI  "one.c"' 'int one\(void\) . return 1' ' ld +NAMI  "answer"' 'make +PROC  exit status 0'
+    lacks dump '^ *0 - +LOST'
+    (($(grep -cE '^ *[0-9]+ [^ ]+ +PROC  fork' dump) + 1 == $(grep -cE '^ *[0-9]+ [^ ]+ +PROC  exit status 0' dump)))
+}
+
+@test "a program under gdb is traced, and its breakpoint works" {
+    run -0 ktrace -i -t np gdb -q -nx -batch -ex 'break main' -ex run -ex continue --args "$WORKLOAD" look /debugged
+    [[ $output == *'Breakpoint 1, main'*'exited normally'* ]]
+    dump
+    has dump 'workload NAMI  "/debugged"' 'workload PROC  exit status 0'
+}
