@@ -13,10 +13,11 @@ BEGIN
     printf("%7s %7s %5s %s\n", "PID", "PPID", "ERRNO", "COMMAND");
 }
 
+/* The path is read after a failure, when the kernel has brought its page in. */
 proc:::exec
 /chosen/
 {
-    self->path = args[0];
+    self->path = arg0;
 }
 
 proc:::exec-success
@@ -29,6 +30,6 @@ proc:::exec-success
 proc:::exec-failure
 /chosen/
 {
-    printf("%7d %7d %5d %S\n", pid, ppid, args[0], self->path);
+    printf("%7d %7d %5d %S\n", pid, ppid, args[0], self->path ? copyinstr(self->path) : "");
     self->path = 0;
 }

@@ -11,6 +11,7 @@
 #define CHUNK_SIZE (192 * KIB)
 #define CHECKPOINT_DISTANCE (16 * MIB)
 #define BUSY_RECORDS 256
+#define TICKS_LAST SECOND /* after the last record */
 
 static void name_impossible_points(struct buffer *text, const struct recording *recording)
 {
@@ -199,7 +200,8 @@ void recording_drain(struct recording *recording, u64 hold_back)
 {
     if (!recording->writer)
         return;
-    if (ring_set_drain(recording->backend->rings, clock_boot() - hold_back, consume, recording) > BUSY_RECORDS &&
+    recording->drained_to = clock_boot() - hold_back;
+    if (ring_set_drain(recording->backend->rings, recording->drained_to, consume, recording) > BUSY_RECORDS &&
         recording->backend->in_kernel)
         stand_aside(recording);
     recording->shed = ring_set_shed(recording->backend->rings);
@@ -222,6 +224,19 @@ void recording_note(struct recording *recording, const char *text)
         trace_writer_add_text(recording->writer, &header, 0, text, strlen(text));
 }
 
+/* Lets a live view tell a call that is blocked from one whose result has yet to reach it. */
+static void write_tick(struct recording *recording)
+{
+    struct record tick = header_now(recording, RECORD_TICK, 0);
+
+    if (recording->drained_to <= recording->latest || recording->last_tick > recording->latest + TICKS_LAST)
+        return;
+    tick.size = sizeof(tick);
+    tick.flags |= RECORD_REPEATED;
+    tick.time = recording->last_tick = recording->drained_to;
+    trace_writer_add(recording->writer, &tick);
+}
+
 void recording_tick(struct recording *recording)
 {
     struct backend_news news = {0};
@@ -237,6 +252,8 @@ void recording_tick(struct recording *recording)
         recording_note(recording, news.warning);
         recording->notify(recording->context, news.warning);
     }
+    if (recording->options->live)
+        write_tick(recording);
     trace_writer_flush(recording->writer);
     recording->size = sink_size(recording->sink);
 }

@@ -19,6 +19,7 @@ struct recording {
     struct facts facts;
     struct map cgroups; /* the ids that have been named */
     u64 latest;         /* the time of the newest record written */
+    u64 drained_to, last_tick;
     u64 lost, shed, size;
     u32 points; /* all that any thread has had */
     bool follow;

@@ -26,6 +26,7 @@ enum record_kind {
     RECORD_FACT = 15,  /* record_text; `code` is enum fact */
     RECORD_EVENT = 16, /* record_event; `code` is enum event_id */
     RECORD_TOTAL = 17, /* record_total */
+    RECORD_TICK = 18,  /* a bare record: the trace is complete up to its time */
 };
 
 enum record_flag {

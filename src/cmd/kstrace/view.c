@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/io.h"
 #include "cmd/message.h"
 
-/* A call is shown as unfinished after this long, which allows for the time that a record takes to get here. */
+/* A call is shown as unfinished after this long, by the trace's clock: a collector that lags makes none look blocked.
+ */
 #define PATIENCE (400 * MILLISECOND)
 
 static int open_pipe(struct view *view, const char *command)
@@ -76,7 +76,7 @@ static void *print(void *context)
         if (step == TRACE_DAMAGE)
             message("%s", trace_reader_damage(view->reader));
         else if (step == TRACE_IDLE)
-            dump_show_blocked(&view->dump, clock_boot(), PATIENCE);
+            dump_show_blocked(&view->dump, view->dump.now, PATIENCE);
     }
     if (view->sink.text.write_error)
         shutdown(view->collector, SHUT_WR);
