@@ -11,12 +11,13 @@ teardown() {
 
 @test "io and vminfo see a file go to the disk and come back" {
     mount_scratch_disk disk
-    cp "$SUBJECT" disk/program
+    # A program too large for the read-ahead of its exec to bring in.
+    cp "$BASH" disk/program
     sync disk/program
     cat >work <<'END'
 dd if=/dev/zero of=disk/data bs=64k count=1 conv=fsync status=none
 dd if=disk/program iflag=nocache count=0 status=none
-disk/program sleep
+disk/program -c :
 END
     dtrace -q -c 'sh work' -o out -n '
         io::: /args[2]->fi_name == "data"/ {
