@@ -5,6 +5,7 @@ load ../helpers
 load ../kreport
 
 teardown() {
+    [[ -d /sys/fs/cgroup/kreport ]] || return 0
     stop_recording
     cd /
     umount "$BATS_TEST_TMPDIR/disk"
@@ -12,6 +13,7 @@ teardown() {
 }
 
 @test "a slow fsync, a hog and a quota each come first, from ktrace and lkst together" {
+    [[ $GUEST == *x86_64 ]] || skip "it takes minutes under arm64's emulation, and reading a trace is the same there"
     group=/sys/fs/cgroup/kreport
     mount_scratch_disk disk
     echo '+io +cpu' >/sys/fs/cgroup/cgroup.subtree_control

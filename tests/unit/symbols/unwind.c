@@ -1,6 +1,7 @@
 /* Unwinds a child of this test, stopped under ptrace, after it has been killed. */
 #include "../unit.h"
 
+#include <elf.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
