@@ -18,9 +18,10 @@ scaled() {
     if [[ ${GUEST:-} ]]; then echo "$2"; else echo "$1"; fi
 }
 
-# eventually COMMAND...: waits until the command succeeds, for about a minute at most.
+# eventually COMMAND...: waits until the command succeeds, for about a minute at most, or two in a guest.
 eventually() {
     local deadline=$((SECONDS + 60))
+    [[ ! ${GUEST:-} ]] || deadline=$((deadline + 60))
     until "$@"; do
         if ((SECONDS > deadline)); then
             echo "never came true: $*" >&2

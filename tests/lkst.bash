@@ -35,15 +35,16 @@ status_is() {
 }
 
 # saved_shows PATTERN: whether a trigger's snapshot has such a line of the classes lkst or oops. It prints the file's name.
+# Each file is read once, so that polling does not starve the daemon of a guest's processors.
 saved_shows() {
-    local file
+    local file lines
     for file in saved/snapshot-*.out; do
-        if [[ -e $file ]] && kdump --class lkst,oops "$file" 2>/dev/null | grep -E "$1" >/dev/null; then
-            echo "$file"
-            return
-        fi
+        [[ -e $file ]] || continue
+        [[ -e ${file##*/}.lines ]] || kdump --class lkst,oops "$file" >"${file##*/}.lines" 2>/dev/null
+        lines+=" ${file##*/}.lines"
     done
-    return 1
+    # shellcheck disable=SC2086
+    [[ ${lines:-} ]] && file=$(grep -lE "$1" $lines) && echo "saved/${file%%.lines*}"
 }
 
 # has_lines FILE PATTERN...: each extended regular expression matches a line.

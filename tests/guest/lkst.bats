@@ -95,6 +95,7 @@ in_cgroup() {
     dd if=/dev/zero of="$loop" count=1 oflag=direct 3>&- &
     eventually saved_shows 'rule=block=500ms:snapshot .* latency=[0-9.]+m?s stuck=1'
     kdump --class oops "$(eventually saved_shows 'rule=hung-task:snapshot')" >lines
+    echo 120 >/proc/sys/kernel/hung_task_timeout_secs
     has_lines lines 'OOPS  hung_task task=[0-9]+\((dd|kworker)' '^ +[a-z_]+\+0x'
     fsfreeze -u disk
     wait $!
