@@ -103,7 +103,7 @@ under_sudo() {
 }
 
 @test "CAP_BPF with CAP_PERFMON is enough, for one's own processes" {
-    run -0 "${CAPABLE[@]}" ktrace --backend bpf -t A -i ./workload child /capable
+    run -0 "${CAPABLE[@]}" ktrace --backend bpf -t A-f -i ./workload child /capable
     [[ $output == '' ]]
     dump
     has dump 'NAMI  "/capable"'
