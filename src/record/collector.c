@@ -253,7 +253,11 @@ static void run(struct collector *collector)
             recording_tick(recording);
             collector->ending = sink_stop_reason(recording->sink);
         }
-        next_tick = now >= next_tick ? now + TICK : next_tick;
+        /* From the end of the work, so that a real-time collector rests however slow the machine is. */
+        if (now >= next_tick) {
+            now = clock_boot();
+            next_tick = now + TICK;
+        }
         if (now >= collector->deadline)
             stop_because(collector, "tracing stopped: its --duration is over");
         watched[WATCH_DOORBELL].fd = collector->kept ? recording->backend->doorbell : -1;
