@@ -64,7 +64,7 @@ load ../ktrace
     mkfifo gate
     kstrace -e getpgid -f bash -c '"$0" calls "$1"; echo >gate' "$WORKLOAD" "$count" 2>&1 | {
         read -r _ <gate
-        grep -c 'getpgid(0'
+        grep -c '^\[pid.*getpgid(0' # not the shell's own, at its start
     } >seen
     [[ $(<seen) == "$count" ]]
 }
