@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-#define DEFAULT_SIZE (8 * MIB)
+#define DEFAULT_SIZE (16 * MIB)
 #define DEFAULT_TOTAL (256 * MIB)
 #define WAKE_BYTES (512 * KIB)
 #define RELEASE_BYTES (32 * KIB)

@@ -9,7 +9,7 @@
 struct bpf_map;
 struct ring_set;
 
-/* The size of each CPU's main lane when the user names none: 8m, or less where the total would pass 256m. */
+/* The size of each CPU's main lane when the user names none: 16m, or less where the total would pass 256m. */
 u64 ring_set_default_size(void);
 
 /* Sizes the map before its object loads. `size` is rounded up to a power of two. */

@@ -205,7 +205,7 @@ static int load(struct bpf_backend *backend, u64 size, struct error *error)
 static int prepare(struct bpf_backend *backend, struct error *error)
 {
     const struct record_options *options = backend->options;
-    u64 size = options->buffer_size ? options->buffer_size : ring_set_default_size() * (options->stacks ? 8 : 1);
+    u64 size = options->buffer_size ? options->buffer_size : ring_set_default_size() * (options->stacks ? 4 : 1);
 
     if (load_prepare(error) < 0)
         return -1;

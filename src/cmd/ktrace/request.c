@@ -37,7 +37,7 @@ static const char help[] =
     "  --path PATH          only calls on this file, folder or glob\n"
     "  --stacks             record the user stack of each call\n"
     "  --io-bytes SIZE      data kept of each transfer (4k)\n"
-    "  --buffer-size SIZE   each CPU's ring (8m)\n"
+    "  --buffer-size SIZE   each CPU's ring (16m)\n"
     "  --duration TIME      stop after this long\n"
     "  --max-size SIZE      stop when the file is this large\n"
     "  --keep-size SIZE     keep only the newest part of the file\n"
