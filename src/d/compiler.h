@@ -20,7 +20,7 @@
 #include "symbols/file_cache.h"
 #include "symbols/table.h"
 
-/* The stated limits. dtrace(1) lists them. */
+/* The stated limits. dtrace(8) lists them. */
 enum {
     D_SOURCE_LIMIT = 4 * MIB,
     D_NESTING_LIMIT = 500,

@@ -1,4 +1,4 @@
-/* Values and aggregations as JSON. dtrace(1) has the schema. */
+/* Values and aggregations as JSON. dtrace(8) has the schema. */
 #include "base/escape.h"
 #include "d/run/print.h"
 #include "output/json.h"
