@@ -1,11 +1,10 @@
 #include "base/text.h"
 
 #include <errno.h>
-#include <iconv.h>
 
 struct mark {
     const char *bytes;
-    size_t length;
+    size_t length;        /* also that of a code unit */
     const char *encoding; /* NULL where no conversion is needed */
 };
 
@@ -15,18 +14,46 @@ static const struct mark marks[] = {
     {"\xfe\xff", 2, "UTF-16BE"},     {"\xef\xbb\xbf", 3, NULL},       {"", 0, NULL},
 };
 
-/* Appends as much as is valid. Returns -1 with errno set if that is not all. */
-static int convert(struct buffer *out, const char *bytes, size_t length, const char *encoding)
+static u32 read_unit(const u8 *bytes, const struct mark *mark)
 {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    size_t room = 2 * length;
+    bool little_endian = mark->bytes[0] == '\xff';
+    u32 unit = 0;
 
-    if (converter == (iconv_t)-1)
-        return -1;
-    char *from = (char *)bytes, *to = buffer_reserve(out, room);
-    iconv(converter, &from, &length, &to, &room);
-    iconv_close(converter);
-    out->length = to - out->data;
+    for (size_t i = 0; i < mark->length; i++)
+        unit = unit << 8 | bytes[little_endian ? mark->length - 1 - i : i];
+    return unit;
+}
+
+static void add_utf8(struct buffer *out, u32 code)
+{
+    static const u8 leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int rest = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+    buffer_add(out, &(u8){leads[rest] | code >> 6 * rest}, 1);
+    while (rest--)
+        buffer_add(out, &(u8){0x80 | (code >> 6 * rest & 0x3f)}, 1);
+}
+
+/*
+ * Appends as much as is valid. Returns -1 with errno set if that is not all. iconv would load a module, which a static
+ * command or a small system does not have.
+ */
+static int convert(struct buffer *out, const u8 *bytes, size_t length, const struct mark *mark)
+{
+    while (length >= mark->length) {
+        size_t size = mark->length;
+        u32 code = read_unit(bytes, mark), second = size == 2 && length >= 4 ? read_unit(bytes + 2, mark) : 0;
+
+        if (code >> 10 == 0xd800 >> 10 && second >> 10 == 0xdc00 >> 10) {
+            code = 0x10000 + ((code & 0x3ff) << 10 | (second & 0x3ff));
+            size = 4;
+        }
+        if ((code >= 0xd800 && code <= 0xdfff) || code > 0x10ffff)
+            break;
+        add_utf8(out, code);
+        bytes += size;
+        length -= size;
+    }
     errno = EILSEQ;
     return length ? -1 : 0;
 }
@@ -57,7 +84,7 @@ int text_decode(struct buffer *out, const void *bytes, size_t length, const char
     while (length < mark->length || memcmp(bytes, mark->bytes, mark->length) != 0)
         mark++;
     if (mark->encoding)
-        result = convert(&plain, (const char *)bytes + mark->length, length - mark->length, mark->encoding);
+        result = convert(&plain, (const u8 *)bytes + mark->length, length - mark->length, mark);
     else
         buffer_add(&plain, (const char *)bytes + mark->length, length - mark->length);
     int number = errno;

@@ -36,6 +36,9 @@ TEST(faults_name_the_line)
     assert_non_null(strstr(error.text, "a.d:2: a NUL byte"));
     assert_int_equal(DECODE(&out, "\xff\xfe\n\0\n\0x", &error), -1);
     assert_non_null(strstr(error.text, "a.d:3: cannot read it as UTF-16LE"));
+    assert_int_equal(DECODE(&out, "\xff\xfe\x3d\xd8x\0", &error), -1);
+    assert_int_equal(DECODE(&out, "\xff\xfe\x00\xde", &error), -1);
+    assert_int_equal(DECODE(&out, "\0\0\xfe\xff\0\x11\0\0", &error), -1);
     assert_int_equal(text_read_file(&out, "/dev/zero", 100, &error), -1);
     assert_string_equal(error.text, "/dev/zero is larger than the limit of 100 bytes");
     assert_int_equal(text_read_file(&out, "/", 100, &error), -1);
