@@ -30,7 +30,7 @@ enum abi_id abi_native(void)
 #elif defined(__aarch64__)
     return ABI_ARM64;
 #else
-#error "this architecture has no table: see docs/porting.md"
+#error "this architecture has no table: see CONTRIBUTING.md"
 #endif
 }
 

@@ -1,4 +1,4 @@
-/* How the tables of calls are written. Private to src/abi; docs/porting.md says how to add to them. */
+/* How the tables of calls are written. Private to src/abi; CONTRIBUTING.md says how to add to them. */
 #pragma once
 
 #include "abi/call.h"
