@@ -1,6 +1,8 @@
 # `make install` honours PREFIX and DESTDIR. Another file adds to it with `install: install-SOMETHING`.
 
 PREFIX ?= /usr/local
+BASH_COMPLETIONS ?= $(PREFIX)/share/bash-completion/completions
+ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
 # SystemTap owns the name dtrace in bin.
 ADMINISTRATOR_COMMANDS := $(filter dtrace lkst,$(COMMANDS))
 
@@ -13,3 +15,9 @@ install: all
 		install -D -m 644 man/$$page "$(DESTDIR)$(PREFIX)/share/man/man$${page##*.}/$$page" || exit; done
 	for header in $(wildcard include/*.h include/*/*.h); do \
 		install -D -m 644 $$header "$(DESTDIR)$(PREFIX)/$$header" || exit; done
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/ktrace/docs" docs/*
+	install -D -t "$(DESTDIR)$(PREFIX)/share/doc/ktrace/examples" examples/*
+	install -m 644 README.md CONTRIBUTING.md "$(DESTDIR)$(PREFIX)/share/doc/ktrace"
+	install -D -m 644 completions/ktrace.zsh "$(DESTDIR)$(ZSH_COMPLETIONS)/_ktrace"
+	install -D -m 644 completions/ktrace.bash "$(DESTDIR)$(BASH_COMPLETIONS)/ktrace"
+	for name in $(filter-out ktrace,$(COMMANDS)); do ln -sf ktrace "$(DESTDIR)$(BASH_COMPLETIONS)/$$name" || exit; done

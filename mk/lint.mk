@@ -2,11 +2,11 @@
 # A C file that passed is not checked again until it or a header changes.
 
 BASE ?= main
-LINT_FILES ?= $(shell find $(wildcard src include tests tools bench man .ci) -type f)
+LINT_FILES ?= $(shell find $(wildcard src include tests tools bench man .ci packaging completions examples) -type f)
 LINT_C = $(filter %.c %.h,$(LINT_FILES))
 LINT_SHELL = $(filter %.sh %.bash %.bats,$(LINT_FILES)) \
 	$(shell awk 'FNR == 1 && /^.!.*[\/ ](ba)?sh$$/ { print FILENAME } { nextfile }' \
-		$(filter-out %.sh,$(filter tools/% .ci/%,$(LINT_FILES))) /dev/null)
+		$(filter-out %.sh,$(filter tools/% .ci/% packaging/% examples/% tests/package/%,$(LINT_FILES))) /dev/null)
 LINT_MAN = $(filter man/%,$(LINT_FILES))
 # Kernel modules compile only inside a kernel's build system.
 LINT_COMPILED = $(filter-out tests/modules/%,$(filter %.c,$(LINT_FILES)))

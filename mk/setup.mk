@@ -7,8 +7,11 @@ SETUP_GROUPS_check-guests := check guests
 SETUP_GROUPS_lint := check lint
 SETUP_GROUPS_lint-changed := check lint
 SETUP_GROUPS_bench := bench
+SETUP_GROUPS_deb := deb
+SETUP_GROUPS_check-packages := check guests deb packages
+SETUP_GROUPS_check-fresh-root := packages
 SETUP_GROUPS := build library $(if $(CROSS_COMPILE),guests) \
-	$(if $(SETUP_GOALS),$(foreach goal,$(SETUP_GOALS),$(SETUP_GROUPS_$(goal))),check guests lint bench)
+	$(if $(SETUP_GOALS),$(foreach goal,$(SETUP_GOALS),$(SETUP_GROUPS_$(goal))),check guests lint bench deb packages)
 
 .PHONY: setup demo
 setup:

@@ -1,0 +1,13 @@
+/* Debian has libkdumpfile only as a shared library, so a static lkst reads ELF dumps alone. */
+#include "base/error.h"
+#include "replace.h"
+
+REPLACE(int, compressed_dump_extract, int fd, const char *path, struct error *damage, struct error *error)
+{
+    (void)fd;
+    (void)damage;
+    return error_set(error,
+                     "%s is a compressed dump, which the static lkst cannot read: use an installed lkst on any "
+                     "machine, or save the dump with makedumpfile -E",
+                     path);
+}

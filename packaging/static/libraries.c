@@ -1,0 +1,46 @@
+/* dlopen for a static command: the libraries that the others load when needed are linked in, and no more are found. */
+#include <capstone/capstone.h>
+#include <string.h>
+
+#include "replace.h"
+
+/* These are null in a command whose link does not ask for them. */
+#pragma weak cs_open
+#pragma weak cs_option
+#pragma weak cs_malloc
+#pragma weak cs_disasm_iter
+
+char *demangle_cxx(const char *name, char *buffer, size_t *size, int *status) __asm__("__cxa_demangle");
+
+static struct function {
+    const char *library, *name;
+    void *address;
+} functions[] = {
+    {"libstdc++.so", "__cxa_demangle", demangle_cxx},     {"libcapstone.so", "cs_open", cs_open},
+    {"libcapstone.so", "cs_option", cs_option},           {"libcapstone.so", "cs_malloc", cs_malloc},
+    {"libcapstone.so", "cs_disasm_iter", cs_disasm_iter}, {0},
+};
+
+REPLACE(void *, dlopen, const char *file, int flags)
+{
+    (void)flags;
+    for (struct function *function = functions; file && function->name; function++) {
+        if (function->address && strncmp(file, function->library, strlen(function->library)) == 0)
+            return function;
+    }
+    return NULL;
+}
+
+REPLACE(void *, dlsym, void *library, const char *name)
+{
+    for (const struct function *function = library; function && function->name; function++) {
+        if (strcmp(function->name, name) == 0)
+            return function->address;
+    }
+    return NULL;
+}
+
+REPLACE(const char *, dlerror, void)
+{
+    return "it is not part of this static build";
+}
