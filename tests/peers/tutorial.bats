@@ -39,6 +39,6 @@ follow() {
     while read -r command; do
         echo "# $command"
         PID=$(<shop.pid) bash -ec "$command" </dev/null >output 2>&1 || { cat output && false; }
-        [[ -s output || $command == ktrace* ]]
+        [[ -s output || $command == ktrace* || $command == 'dtrace -e '* ]]
     done <commands
 }
