@@ -16,16 +16,22 @@
 static int launch(struct backend *base, int pidfd, const struct order *order, struct error *error)
 {
     struct bpf_backend *backend = (struct bpf_backend *)base;
-    struct traced thread = {
-        .traced = 1, .points = order->add, .follow = order->follow, .phase = PHASE_WAITING, .launching = true};
+    struct traced thread = {.traced = 1,
+                            .points = order->add,
+                            .follow = order->follow,
+                            .phase = PHASE_WAITING,
+                            .launching = true,
+                            .mark = MARK_ANY + 1};
 
     if (bpf_hooks_attach(backend, order->add, error) < 0)
         return -1;
     __atomic_add_fetch(&backend->status->live, 1, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&backend->status->marks[MARK_ANY], 1, __ATOMIC_SEQ_CST);
     backend->status->points = order->add;
     if (bpf_map_update_elem(bpf_map__fd(backend->object->maps.threads), &pidfd, &thread, BPF_ANY) == 0)
         return 0;
     __atomic_sub_fetch(&backend->status->live, 1, __ATOMIC_SEQ_CST);
+    __atomic_sub_fetch(&backend->status->marks[MARK_ANY], 1, __ATOMIC_SEQ_CST);
     return error_system(error, "cannot mark the command for tracing");
 }
 

@@ -114,6 +114,7 @@ struct traced {
     bool follow;
     bool by_cgroup;
     bool ordered; /* attach has chosen it, and has yet to start it */
+    u32 mark;     /* one more than the index in hook_status.marks that counts it; 0 for none */
 
     /* Of a process, in its first thread. */
     u32 process_ended;
@@ -140,9 +141,16 @@ struct order {
 #define CGROUP_DEPTH 32
 #define CGROUP_MISSING_LIMIT 8
 
+/* A process's mark is the low bits of the kernel's pid for it. */
+#define MARK_COUNT 4096
+#define MARK_ANY MARK_COUNT /* for a launched command, until a hook has seen that pid */
+
 /* What changes while the hooks run. */
 struct hook_status {
-    s64 live; /* traced threads */
+    /* How many threads may be traced, by mark. A zero spares an untraced call the search of its task's storage. */
+    u32 marks[MARK_COUNT + 1];
+
+    _Alignas(64) s64 live; /* traced threads */
     u64 lost_threads;
     u64 privileged_execs;
     u32 collector, viewer; /* their pids: a live view that traced itself would never end */

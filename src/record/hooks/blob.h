@@ -6,8 +6,6 @@
 
 #include "record/hooks/emit.h"
 
-#define BLOB_STOPPED (BLOB_FAULT | BLOB_SHED | BLOB_CUT)
-
 /* Returns false if the type's trace point is off. */
 static INLINE bool blob_begin(struct traced *thread, u16 type, u8 arg, u8 state, u64 full, u64 limit)
 {

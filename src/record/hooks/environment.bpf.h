@@ -35,6 +35,12 @@ static INLINE struct traced *thread_traced(struct task_struct *task)
     return thread && thread->traced ? thread : NULL;
 }
 
+/* The same, for the hooks that the whole machine passes most often. */
+static INLINE struct traced *thread_marked(struct task_struct *task)
+{
+    return status.marks[(u32)task->tgid % MARK_COUNT] | status.marks[MARK_ANY] ? thread_traced(task) : NULL;
+}
+
 static INLINE struct traced *thread_obtain(struct task_struct *task)
 {
     return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);

@@ -132,10 +132,14 @@ SEC("tp_btf/sched_process_exit")
 int on_task_exit(u64 *context)
 {
     struct task_struct *task = (struct task_struct *)context[0];
-    struct traced *thread = thread_traced(task);
+    struct traced *thread = thread_of(task);
     struct ring_writer writer;
 
-    if (!thread || !thread_check(thread, task) || !__sync_lock_test_and_set(&thread->traced, 0))
+    if (!thread)
+        return 0;
+    bool traced = thread->traced && thread_check(thread, task) && __sync_lock_test_and_set(&thread->traced, 0);
+    thread_set_mark(thread, 0);
+    if (!traced)
         return 0;
     signal_emit_fatal(thread, task);
 

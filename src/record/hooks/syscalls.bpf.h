@@ -61,7 +61,7 @@ SEC("tp_btf/sys_enter")
 int on_enter(u64 *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct traced *thread = thread_traced(task);
+    struct traced *thread = thread_marked(task);
     struct ring_writer writer;
 
     if (!thread && (!settings.by_cgroup || !cgroup_adopt() || !(thread = thread_traced(task))))
@@ -152,7 +152,7 @@ SEC("tp_btf/sys_exit")
 int on_exit(u64 *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct traced *thread = thread_traced(task);
+    struct traced *thread = thread_marked(task);
     struct pt_regs *registers = (struct pt_regs *)context[0];
     struct ring_writer writer;
     u32 flags = 0;

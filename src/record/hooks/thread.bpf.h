@@ -58,8 +58,21 @@ SUBPROGRAM int task_describe(u64 address, struct record_task *record)
     return 0;
 }
 
+/* Moves the thread to another mark. It is counted in the new one before it leaves the old. */
+static INLINE void thread_set_mark(struct traced *thread, u32 mark)
+{
+    u64 index = mark - 1ULL;
+
+    if (BOUND(index, MARK_ANY))
+        __sync_fetch_and_add(&status.marks[index], 1);
+    index = __sync_lock_test_and_set(&thread->mark, mark) - 1ULL;
+    if (BOUND(index, MARK_ANY))
+        __sync_fetch_and_add(&status.marks[index], -1);
+}
+
 static INLINE void thread_identify(struct traced *thread, u64 task)
 {
+    thread_set_mark(thread, (u32)BPF_CORE_READ((struct task_struct *)task, tgid) % MARK_COUNT + 1);
     thread->task = task;
     thread->header.tid = task_tid(task);
     thread->header.pid = task_pid((struct task_struct *)task);
