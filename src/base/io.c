@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 int io_write_all(int fd, const void *bytes, size_t length)
@@ -45,6 +47,36 @@ void io_close(int *fd)
         close(*fd);
     *fd = -1;
     errno = number;
+}
+
+static void *close_and_free(void *fd)
+{
+    io_close(fd);
+    free(fd);
+    return NULL;
+}
+
+void io_close_aside(int *fd)
+{
+    int *handed = *fd < 0 ? NULL : malloc(sizeof(*handed));
+    pthread_t thread;
+
+    if (handed)
+        *handed = *fd;
+    if (handed && pthread_create(&thread, NULL, close_and_free, handed) == 0) {
+        pthread_detach(thread);
+        *fd = -1;
+        return;
+    }
+    free(handed);
+    io_close(fd);
+}
+
+bool io_is_locked(int fd)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 u64 io_clock(clockid_t clock)

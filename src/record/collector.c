@@ -17,11 +17,14 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/io.h"
+#include "kernel/detach.h"
 #include "record/recording.h"
 #include "trace/roster.h"
 
 #define TICK (50 * MILLISECOND)
 #define HOLD_BACK MILLISECOND /* how long a record may take from its clock reading to its ring */
+#define NAMING_PATIENCE (2 * MILLISECOND)
+#define NICENESS (-10)
 #define CLIENT_LIMIT 16
 
 enum {
@@ -134,19 +137,32 @@ static int apply(struct collector *collector, const struct order *everyone, stru
     return result;
 }
 
-/* Only the thread that drains is hurried. It needs little time, unless it unwinds, but at once; the thread that
- * compresses can wait. */
+/* Where the kernel groups processes by session, it is the group's priority that counts against other sessions. */
+static void raise_priority(void)
+{
+    int group = setpriority(PRIO_PROCESS, 0, NICENESS) < 0 ? -1 : open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
+
+    if (group >= 0)
+        dprintf(group, "%d", NICENESS);
+    io_close(&group);
+}
+
+/* Only the thread that drains is real-time. It needs little time, unless it unwinds, but at once. */
 static int keep(struct collector *collector, struct error *error)
 {
     struct recording *recording = &collector->recording;
 
     if (collector->kept)
         return 0;
-    setpriority(PRIO_PROCESS, 0, -10);
-    if (trace_file_install(recording->file, error) < 0 || recording_begin(recording, error) < 0)
+    raise_priority();
+    if (recording_begin(recording, error) < 0)
         return -1;
     if (recording->backend->in_kernel && !recording->stacks)
         sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){.sched_priority = 1});
+    while (!sink_wait_for_name(recording->sink, NAMING_PATIENCE))
+        recording_drain(recording, HOLD_BACK);
+    if (!recording->file->installed)
+        return error_set(error, "%s", sink_stop_reason(recording->sink));
     collector->kept = true;
     collector->deadline = recording->options->duration ? clock_boot() + recording->options->duration : ~0ULL;
     trace_writer_flush(recording->writer);
@@ -300,7 +316,6 @@ static void finish(struct collector *collector)
 static int detach(const int *kept, size_t count)
 {
     int null = open("/dev/null", O_RDWR);
-    struct rlimit files;
     sigset_t signals;
 
     setsid();
@@ -308,8 +323,7 @@ static int detach(const int *kept, size_t count)
         if (fd != STDERR_FILENO || !getenv("KTRACE_LIBBPF_LOG")) /* that is kept until the hooks are loaded */
             dup2(null, fd);
     io_close_others(kept, count);
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    detach_allow_many();
     signal(SIGCHLD, SIG_DFL);
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);

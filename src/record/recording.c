@@ -193,7 +193,11 @@ static void stand_aside(struct recording *recording)
         return;
     recording->chosen = *best;
     sched_setaffinity(0, sizeof(*best), best);
-    sink_move(recording->sink, best);
+    /* Help is of no use on the one CPU that the collector fills already. */
+    cpu_set_t helping = recording->allowed;
+    if (CPU_COUNT(best) == 1 && CPU_COUNT(&helping) > 1)
+        CPU_XOR(&helping, &helping, best);
+    sink_move(recording->sink, best, &helping);
 }
 
 void recording_drain(struct recording *recording, u64 hold_back)

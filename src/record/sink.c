@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -10,22 +11,17 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "record/seal_queue.h"
 #include "trace/pack.h"
 #include "trace/scanner.h"
 
-#define QUEUE_LENGTH 96
 #define CLOSING_ROOM (2 * KIB) /* for the chunk that says why the trace stops */
 #define SPARE_LIMIT (64 * MIB)
 
 struct sink {
     pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    struct chunk queue[QUEUE_LENGTH];
-    size_t first, count;
-    struct buffer unused[QUEUE_LENGTH + 1]; /* the last one freed is reused first, so few are ever touched */
-    size_t unused_count;
-    bool closing;
+    struct seal_queue *queue;
+    sem_t named; /* posted when the thread has tried to give the file its name */
 
     /* Written by the thread alone. */
     struct trace_file *file;
@@ -35,16 +31,14 @@ struct sink {
     struct error reason;
     u64 *checkpoints; /* offsets, where the file may be trimmed */
     size_t checkpoint_count;
-    bool disk_is_slower;
-    struct chunk_codec codec;
-    struct buffer sealed;
+    size_t coming; /* the length of the chunk that is to be written */
 };
 
 static int check_limit(struct sink *sink, u64 used, u64 limit, const char *what)
 {
     struct buffer size = {0};
 
-    if (!limit || used + sink->sealed.length + CLOSING_ROOM <= limit)
+    if (!limit || used + sink->coming + CLOSING_ROOM <= limit)
         return 0;
     units_print_size(&size, limit);
     error_set(&sink->reason, "%s has reached %s of %s", sink->file->path, what, buffer_string(&size));
@@ -60,7 +54,7 @@ static int check_space(struct sink *sink)
     if (!sink->file->regular || fstatvfs(sink->file->fd, &system) < 0 || system.f_blocks == 0)
         return 0;
     u64 spare = MINIMUM(system.f_blocks * system.f_frsize / 50, SPARE_LIMIT) + 2 * system.f_frsize;
-    if (system.f_bavail * system.f_frsize < spare + sink->sealed.length)
+    if (system.f_bavail * system.f_frsize < spare + sink->coming)
         return error_set(&sink->reason, "the file system of %s is nearly full", sink->file->path);
     return 0;
 }
@@ -79,7 +73,7 @@ static int check_backlog(struct sink *sink)
 }
 
 /* Cuts the file to three quarters of its limit, at a checkpoint, when the next chunk would pass the limit. */
-static int keep_to_size(struct sink *sink, const struct chunk *chunk)
+static int keep_to_size(struct sink *sink, const struct sealed_chunk *chunk)
 {
     size_t first = 0;
 
@@ -87,10 +81,10 @@ static int keep_to_size(struct sink *sink, const struct chunk *chunk)
         return 0;
     if (chunk->header.flags & CHUNK_CHECKPOINT)
         *ARRAY_APPEND(sink->checkpoints, sink->checkpoint_count) = sink->size;
-    if (sink->size + sink->sealed.length + CLOSING_ROOM <= sink->keep_size)
+    if (sink->size + sink->coming + CLOSING_ROOM <= sink->keep_size)
         return 0;
     while (first + 1 < sink->checkpoint_count &&
-           sink->size + sink->sealed.length - sink->checkpoints[first] > sink->keep_size / 4 * 3)
+           sink->size + sink->coming - sink->checkpoints[first] > sink->keep_size / 4 * 3)
         first++;
     u64 start = sink->checkpoints[first];
     if (start > 0 && trace_file_trim(sink->file, start, sink->size, &sink->reason) < 0)
@@ -102,10 +96,10 @@ static int keep_to_size(struct sink *sink, const struct chunk *chunk)
     return 0;
 }
 
-static int write_sealed(struct sink *sink, struct error *error)
+static int write_sealed(struct sink *sink, const struct buffer *sealed, struct error *error)
 {
-    if (io_write_all(sink->file->fd, sink->sealed.data, sink->sealed.length) == 0) {
-        __atomic_store_n(&sink->size, sink->size + sink->sealed.length, __ATOMIC_RELAXED);
+    if (io_write_all(sink->file->fd, sealed->data, sealed->length) == 0) {
+        __atomic_store_n(&sink->size, sink->size + sealed->length, __ATOMIC_RELAXED);
         return 0;
     }
     error_system(error, "cannot write to %s", sink->file->path);
@@ -116,7 +110,7 @@ static int write_sealed(struct sink *sink, struct error *error)
 }
 
 /* Writes a closing chunk, with the reason, in the place of one that could not be written. */
-static void close_recording(struct sink *sink, const struct chunk *refused)
+static void close_recording(struct sink *sink, const struct sealed_chunk *refused)
 {
     struct {
         struct record_text header;
@@ -130,6 +124,8 @@ static void close_recording(struct sink *sink, const struct chunk *refused)
     struct pack_state *state = memory_new(sizeof(*state));
     struct chunk closing = {.header = refused->header};
     u8 *to = (u8 *)buffer_reserve(&closing.packed, sizeof(notice) + PACK_OVERHEAD);
+    struct chunk_codec codec = {0};
+    struct buffer sealed = {0};
     struct error ignored;
 
     notice.header.record.size = stpcpy(stpcpy(notice.text, "tracing stopped: "), sink->reason.text) - (char *)&notice;
@@ -137,56 +133,37 @@ static void close_recording(struct sink *sink, const struct chunk *refused)
     closing.header.flags = CHUNK_FINAL;
     closing.header.last_time = closing.header.first_time;
     closing.header.record_count = 1;
-    sink->sealed.length = 0;
-    if (chunk_seal(&sink->codec, &closing, CHUNK_SMALL, &sink->sealed, &ignored) == 0)
-        write_sealed(sink, &ignored);
+    if (chunk_seal(&codec, &closing, CHUNK_SMALL, &sealed, &ignored) == 0)
+        write_sealed(sink, &sealed, &ignored);
+    chunk_codec_free(&codec);
+    buffer_free(&sealed);
     buffer_free(&closing.packed);
     free(state);
 }
 
-/* A collector that is behind compresses less, unless it is the disk that holds it back. */
-static void write_chunk(struct sink *sink, const struct chunk *chunk, size_t waiting)
+static void write_chunk(struct sink *sink, const struct sealed_chunk *chunk)
 {
-    enum chunk_effort effort = waiting < 4 || sink->disk_is_slower ? CHUNK_SMALL
-                               : waiting < QUEUE_LENGTH / 4        ? CHUNK_QUICK
-                                                                   : CHUNK_UNCOMPRESSED;
-    u64 started = io_clock(CLOCK_MONOTONIC);
-
-    sink->sealed.length = 0;
-    int result = chunk_seal(&sink->codec, chunk, effort, &sink->sealed, &sink->reason);
-    u64 sealed = io_clock(CLOCK_MONOTONIC);
-    if (result < 0 || check_limit(sink, sink->size, sink->max_size, "its --max-size") < 0 ||
+    sink->coming = chunk->bytes.length;
+    if (chunk->error)
+        sink->reason = *chunk->error;
+    if (chunk->error || check_limit(sink, sink->size, sink->max_size, "its --max-size") < 0 ||
         keep_to_size(sink, chunk) < 0 || check_backlog(sink) < 0 || check_space(sink) < 0 ||
-        write_sealed(sink, &sink->reason) < 0) {
+        write_sealed(sink, &chunk->bytes, &sink->reason) < 0) {
         close_recording(sink, chunk);
         __atomic_store_n(&sink->stopped, true, __ATOMIC_RELEASE);
     }
-    sink->disk_is_slower = io_clock(CLOCK_MONOTONIC) - sealed > MAXIMUM(sealed - started, 2 * MILLISECOND);
 }
 
 static void *run(void *context)
 {
     struct sink *sink = context;
 
-    pthread_mutex_lock(&sink->lock);
-    while (sink->count > 0 || !sink->closing) {
-        struct chunk *chunk = &sink->queue[sink->first];
-        size_t waiting = sink->count;
-
-        if (waiting == 0) {
-            pthread_cond_wait(&sink->changed, &sink->lock);
-            continue;
-        }
-        pthread_mutex_unlock(&sink->lock);
+    if (trace_file_install(sink->file, &sink->reason) < 0)
+        __atomic_store_n(&sink->stopped, true, __ATOMIC_RELEASE);
+    sem_post(&sink->named);
+    for (const struct sealed_chunk *chunk; (chunk = seal_queue_next(sink->queue));)
         if (!sink->stopped)
-            write_chunk(sink, chunk, waiting);
-        pthread_mutex_lock(&sink->lock);
-        sink->unused[sink->unused_count++] = chunk->packed;
-        sink->first = (sink->first + 1) % QUEUE_LENGTH;
-        sink->count--;
-        pthread_cond_broadcast(&sink->changed);
-    }
-    pthread_mutex_unlock(&sink->lock);
+            write_chunk(sink, chunk);
     return NULL;
 }
 
@@ -214,12 +191,14 @@ struct sink *sink_start(struct trace_file *file, const struct record_options *op
     sink->size = file->regular && fstat(file->fd, &status) == 0 ? status.st_size : 0;
     if (sink->keep_size && sink->size)
         find_checkpoints(sink);
-    pthread_mutex_init(&sink->lock, NULL);
-    pthread_cond_init(&sink->changed, NULL);
+    sink->queue = seal_queue_new();
+    sem_init(&sink->named, 0, 0);
     errno = pthread_create(&sink->thread, NULL, run, sink);
     if (errno == 0)
         return sink;
     error_system(error, "cannot start the writing thread");
+    seal_queue_free(sink->queue);
+    free(sink->checkpoints);
     free(sink);
     return NULL;
 }
@@ -228,25 +207,25 @@ void sink_take(void *context, struct chunk *chunk)
 {
     struct sink *sink = context;
 
-    pthread_mutex_lock(&sink->lock);
-    while (sink->count == QUEUE_LENGTH)
-        pthread_cond_wait(&sink->changed, &sink->lock);
-    sink->queue[(sink->first + sink->count++) % QUEUE_LENGTH] = *chunk;
-    chunk->packed = sink->unused_count ? sink->unused[--sink->unused_count] : (struct buffer){0};
-    pthread_mutex_unlock(&sink->lock);
-    pthread_cond_broadcast(&sink->changed);
+    seal_queue_add(sink->queue, chunk);
+}
+
+bool sink_wait_for_name(struct sink *sink, u64 patience)
+{
+    u64 end = io_clock(CLOCK_MONOTONIC) + patience;
+    struct timespec deadline = {(time_t)(end / SECOND), (long)(end % SECOND)};
+
+    return sem_clockwait(&sink->named, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
 void sink_wait(struct sink *sink)
 {
-    pthread_mutex_lock(&sink->lock);
-    while (sink->count > 0)
-        pthread_cond_wait(&sink->changed, &sink->lock);
-    pthread_mutex_unlock(&sink->lock);
+    seal_queue_wait(sink->queue);
 }
 
-void sink_move(struct sink *sink, const cpu_set_t *cpus)
+void sink_move(struct sink *sink, const cpu_set_t *cpus, const cpu_set_t *helping)
 {
+    seal_queue_move(sink->queue, helping);
     pthread_setaffinity_np(sink->thread, sizeof(*cpus), cpus);
 }
 
@@ -264,15 +243,9 @@ void sink_close(struct sink *sink)
 {
     if (!sink)
         return;
-    pthread_mutex_lock(&sink->lock);
-    sink->closing = true;
-    pthread_cond_broadcast(&sink->changed);
-    pthread_mutex_unlock(&sink->lock);
+    seal_queue_close(sink->queue);
     pthread_join(sink->thread, NULL);
-    while (sink->unused_count > 0)
-        buffer_free(&sink->unused[--sink->unused_count]);
-    chunk_codec_free(&sink->codec);
-    buffer_free(&sink->sealed);
+    seal_queue_free(sink->queue);
     free(sink->checkpoints);
     free(sink);
 }

@@ -12,7 +12,11 @@
 
 struct sink;
 
+/* The thread's first job is to give the file its name, which can wait for the disk too. */
 struct sink *sink_start(struct trace_file *file, const struct record_options *options, struct error *error);
+
+/* Returns true, once, when that is over, or false after `patience` nanoseconds. A failure is a stop reason. */
+bool sink_wait_for_name(struct sink *sink, u64 patience);
 
 /* For trace_writer_handing_to. It waits only when the queue is full. */
 void sink_take(void *context, struct chunk *chunk);
@@ -20,8 +24,8 @@ void sink_take(void *context, struct chunk *chunk);
 /* Waits until all that it was given is in the file. */
 void sink_wait(struct sink *sink);
 
-/* Keeps its thread to these CPUs. */
-void sink_move(struct sink *sink, const cpu_set_t *cpus);
+/* Keeps its thread to `cpus`, and those that help it when it is behind to `helping`. */
+void sink_move(struct sink *sink, const cpu_set_t *cpus, const cpu_set_t *helping);
 
 /* Why it has stopped writing, or NULL. */
 const char *sink_stop_reason(struct sink *sink);

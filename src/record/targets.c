@@ -5,12 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "kernel/detach.h"
 #include "record/proc.h"
 
 #define KERNEL_THREAD_FLAG 0x200000
@@ -124,10 +124,7 @@ static int add(struct targets *targets, u32 pid, struct error *error)
 
 static int prepare(struct error *error)
 {
-    struct rlimit files;
-
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    detach_allow_many();
     if (!proc_is_ours())
         return error_set(error, "/proc is missing or shows another pid namespace: mount one for this namespace");
     return 0;

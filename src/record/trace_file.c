@@ -13,13 +13,6 @@
 
 #define OPEN_SAFELY (O_CLOEXEC | O_NOCTTY | O_NOFOLLOW)
 
-static bool is_locked(int fd)
-{
-    struct flock lock = {.l_type = F_RDLCK};
-
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
 /* A file system without locks is written unlocked. */
 static bool take_lock(int fd)
 {
@@ -42,7 +35,7 @@ static int open_regular(const char *path, struct stat *status)
 bool trace_file_is_busy(const char *path, struct stat *status)
 {
     int fd = open_regular(path, status);
-    bool busy = fd >= 0 && is_locked(fd);
+    bool busy = fd >= 0 && io_is_locked(fd);
 
     io_close(&fd);
     return busy;
@@ -325,7 +318,7 @@ int trace_file_install(struct trace_file *file, struct error *error)
     if (!file->installed && take_name(file) < 0)
         return error_system(error, "cannot create %s", file->path);
     file->installed = true;
-    io_close(&file->old);
+    io_close_aside(&file->old); /* freeing a large file takes seconds */
     return 0;
 }
 

@@ -1,11 +1,13 @@
 #include "trace/chunk.h"
 
+#include <string.h>
 #include <sys/random.h>
 #include <zstd.h>
 
 _Static_assert(sizeof(struct chunk_header) == 88, "the header has no padding");
 
-static const int levels[] = {[CHUNK_SMALL] = 1, [CHUNK_QUICK] = -5, [CHUNK_UNCOMPRESSED] = -1000};
+/* Below -30 zstd is little faster, and no longer finds that a write repeats a read, which halves what goes to disk. */
+static const int levels[] = {[CHUNK_SMALL] = 1, [CHUNK_QUICK] = -5, [CHUNK_HASTY] = -30};
 
 void chunk_codec_free(struct chunk_codec *codec)
 {
@@ -30,12 +32,35 @@ static void apply_mask(u8 *bytes, size_t length, u64 mask)
         bytes[i] ^= (u8)(mask >> i % 8 * 8);
 }
 
+typedef u8 lanes __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* memmem takes as long as compressing does, so it is shown only the blocks where a marker's first two bytes occur. */
+static bool has_marker(const u8 *bytes, size_t length)
+{
+    const size_t block = 8 * sizeof(lanes), reach = block + CHUNK_MARKER_SIZE;
+    const u8 *marker = (const u8 *)CHUNK_MARKER;
+
+    for (; length >= reach; bytes += block, length -= block) {
+        lanes found = {0};
+        u64 halves[2];
+
+#pragma GCC unroll 8
+        for (size_t at = 0; at < block; at += sizeof(lanes))
+            found |=
+                (lanes)((*(const lanes *)(bytes + at) == marker[0]) & (*(const lanes *)(bytes + at + 1) == marker[1]));
+        memcpy(halves, &found, sizeof(halves));
+        if (halves[0] | halves[1] && memmem(bytes, reach, marker, CHUNK_MARKER_SIZE))
+            return true;
+    }
+    return memmem(bytes, length, marker, CHUNK_MARKER_SIZE) != NULL;
+}
+
 /* Returns the mask that it applied to get rid of every marker. */
 static u64 hide_markers(u8 *bytes, size_t length)
 {
     u64 total = 0;
 
-    for (u64 mask = 1; memmem(bytes, length, CHUNK_MARKER, CHUNK_MARKER_SIZE); total ^= mask) {
+    for (u64 mask = 1; has_marker(bytes, length); total ^= mask) {
         if (getrandom(&mask, sizeof(mask), GRND_INSECURE) != sizeof(mask))
             mask = mask * 6364136223846793005ULL + 1;
         apply_mask(bytes, length, mask);

@@ -47,7 +47,7 @@ struct chunk {
 enum chunk_effort {
     CHUNK_SMALL,
     CHUNK_QUICK,
-    CHUNK_UNCOMPRESSED
+    CHUNK_HASTY
 };
 
 /* Holds zstd's working memory between chunks. A zeroed one is ready. */

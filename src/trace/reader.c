@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "base/memory.h"
 #include "trace/pack.h"
 #include "trace/scanner.h"
@@ -236,14 +237,6 @@ static enum trace_step meet_end(struct trace_reader *reader)
     return reader->closed ? TRACE_END : report(reader, reader->scanner.offset, unfinished);
 }
 
-/* A collector holds a write lock for as long as it may add to the file. */
-static bool is_being_written(int fd)
-{
-    struct flock lock = {.l_type = F_RDLCK};
-
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
 /* Opens the file that has taken this one's name, if any. */
 static int open_successor(const struct trace_reader *reader)
 {
@@ -281,7 +274,8 @@ static enum trace_step meet_file_end(struct trace_reader *reader)
     if (reader->follow)
         return scanner->cause[0] ? report_skipped(reader, scanner->offset) : TRACE_IDLE;
     int successor = reader->closed ? -1 : open_successor(reader);
-    bool live = is_being_written(scanner->fd) || (successor >= 0 && is_being_written(successor));
+    /* A collector holds a write lock for as long as it may add to the file. */
+    bool live = io_is_locked(scanner->fd) || (successor >= 0 && io_is_locked(successor));
     if (successor >= 0)
         close(successor);
     if (live) {

@@ -249,13 +249,35 @@ TEST(a_trace_inside_traced_data_is_never_taken_for_chunks)
     struct buffer file = {0};
     struct error error;
 
-    assert_int_equal(chunk_seal(&codec, &outer, CHUNK_UNCOMPRESSED, &file, &error), 0);
+    assert_int_equal(chunk_seal(&codec, &outer, CHUNK_HASTY, &file, &error), 0);
     assert_int_not_equal(header_at(&file, 0).mask, 0);
     file.data[0] = 0;
     assert_int_equal(read_back(file.data, file.length, &inner.records).records, 0);
     chunk_codec_free(&codec);
     buffer_free(&file);
     free_sample(&inner);
+}
+
+TEST(a_marker_is_hidden_wherever_it_lies)
+{
+    struct chunk_codec codec = {0};
+    struct error error;
+
+    seed = 27;
+    for (size_t at = 0; at + CHUNK_MARKER_SIZE <= 600; at++) {
+        struct chunk chunk = {0};
+        struct buffer file = {0};
+
+        while (chunk.packed.length < 600)
+            buffer_char(&chunk.packed, (char)random_below(256));
+        memcpy(chunk.packed.data + at, CHUNK_MARKER, CHUNK_MARKER_SIZE);
+        assert_int_equal(chunk_seal(&codec, &chunk, CHUNK_HASTY, &file, &error), 0);
+        assert_int_not_equal(header_at(&file, 0).mask, 0);
+        assert_null(memmem(file.data + 1, file.length - 1, CHUNK_MARKER, CHUNK_MARKER_SIZE));
+        buffer_free(&chunk.packed);
+        buffer_free(&file);
+    }
+    chunk_codec_free(&codec);
 }
 
 TEST(any_packed_bytes_are_safe_to_read)
@@ -332,6 +354,7 @@ int main(void)
         cmocka_unit_test(a_recording_appended_after_a_cut_is_whole),
         cmocka_unit_test(a_newer_format_a_huge_length_and_a_foreign_file_are_named),
         cmocka_unit_test(a_trace_inside_traced_data_is_never_taken_for_chunks),
+        cmocka_unit_test(a_marker_is_hidden_wherever_it_lies),
         cmocka_unit_test(any_packed_bytes_are_safe_to_read),
         cmocka_unit_test(a_file_that_starts_at_a_checkpoint_describes_itself_and_names_its_threads),
     };
