@@ -50,21 +50,31 @@ void buffer_vformat(struct buffer *buffer, const char *format, va_list arguments
     buffer->length += MAXIMUM(length, 0);
 }
 
+/* A number's bits give its digits to within one: 1233 / 4096 is just over the logarithm of 2. */
+static size_t count_digits(u64 value)
+{
+#define THREE_FROM(power) (power), (power)*10, (power)*100
+    static const u64 powers[] = {
+        THREE_FROM(1ULL),          THREE_FROM(1000ULL),          THREE_FROM(1000000ULL),
+        THREE_FROM(1000000000ULL), THREE_FROM(1000000000000ULL), THREE_FROM(1000000000000000ULL),
+        1000000000000000000ULL,    10000000000000000000ULL};
+    size_t fewest = (64 - __builtin_clzll(value | 1)) * 1233 >> 12;
+
+    return fewest + ((value | 1) >= powers[fewest]);
+}
+
 void buffer_padded(struct buffer *buffer, u64 value, size_t width, char pad)
 {
-    size_t digits = 1;
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
+                                "40414243444546474849505152535455565758596061626364656667686970717273747576777879"
+                                "8081828384858687888990919293949596979899";
+    size_t digits = count_digits(value);
 
-    for (u64 bound = 10; digits < 20 && value >= bound; bound *= 10)
-        digits++;
     width = MAXIMUM(width, digits);
     char *start = buffer_reserve(buffer, width);
     char *at = start + width;
-    for (; digits > 1; digits -= 2, value /= 100) {
-        unsigned pair = (unsigned)(value % 100);
-
-        *--at = (char)('0' + pair % 10);
-        *--at = (char)('0' + pair / 10);
-    }
+    for (; digits > 1; digits -= 2, value /= 100)
+        memcpy(at -= 2, pairs + value % 100 * 2, 2);
     if (digits)
         *--at = (char)('0' + value);
     while (at > start)

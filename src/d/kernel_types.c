@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "d/compiler.h"
+#include "kernel/load.h"
 
 #define BTF_FOLDER "/sys/kernel/btf"
 
@@ -28,7 +29,7 @@ struct btf *d_kernel_btf(struct d_compiler *compiler)
 {
     struct d_kernel_types *types = &compiler->kernel;
     if (!types->tried)
-        types->btf = btf__parse_raw(BTF_FOLDER "/vmlinux");
+        types->btf = load_kernel_types();
     types->tried = true;
     return types->btf;
 }

@@ -3,12 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/embed.h"
 #include "base/text.h"
 #include "d/syntax/parse.h"
+#include "kernel/load.h"
 
 EMBED(d_library_types, "src/d/library/types.d");
 EMBED(d_library_host_pids, "src/d/library/host_pids.d");
@@ -23,8 +23,6 @@ EMBED(d_library_registers, "src/d/library/x86_64.d");
 #else
 EMBED(d_library_registers, "src/d/library/aarch64.d");
 #endif
-
-#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode number, which the kernel fixes */
 
 static const struct {
     const char *variable, *clauses;
@@ -107,8 +105,8 @@ static void load_folder(struct d_compiler *compiler, const char *folder)
 
 void d_library_load(struct d_compiler *compiler)
 {
-    struct stat status;
-    bool in_container = stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != FIRST_PID_NAMESPACE;
+    u32 namespace = load_pid_namespace();
+    bool in_container = namespace != FIRST_PID_NAMESPACE;
     const char *const texts[] = {
         d_library_types,
         d_library_registers,

@@ -95,9 +95,6 @@ size_t decoder_thread_count(const struct decoder *decoder);
 struct thread *decoder_thread(const struct decoder *decoder, u32 tid);
 struct process *decoder_process(const struct decoder *decoder, u32 pid);
 
-/* A cgroup's path, or NULL. */
-const char *decoder_cgroup(const struct decoder *decoder, u64 id);
-
 /* The points that the recording has; all, if it does not say. */
 u32 decoder_points(const struct decoder *decoder);
 

@@ -246,11 +246,6 @@ static void note_fact(struct decoder *decoder, struct thread *thread, const stru
         text_set(&thread->process->command_line, text, length);
     } else if (fact->record.code == FACT_PROGRAM) {
         text_set(&thread->process->program, text, length);
-    } else if (fact->record.code == FACT_CGROUP) {
-        struct buffer *path = map_obtain_number(&decoder->cgroups, fact->number, sizeof(*path));
-
-        text_set(path, text, length);
-        buffer_string(path);
     } else if (decoder->following) {
         tracker_fact(&decoder->tracker, &thread->process->files, fact);
     }
@@ -304,11 +299,8 @@ void state_clear(struct decoder *decoder)
     process_empty(&decoder->stranger_process);
     MAP_EACH(&decoder->processes, struct process, process)
         process_empty(process);
-    MAP_EACH(&decoder->cgroups, struct buffer, path)
-        buffer_free(path);
     map_free(&decoder->threads);
     map_free(&decoder->processes);
-    map_free(&decoder->cgroups);
     tracker_free(&decoder->tracker);
     *decoder = (struct decoder){
         .options = decoder->options,
@@ -337,13 +329,6 @@ struct thread *decoder_thread(const struct decoder *decoder, u32 tid)
 struct process *decoder_process(const struct decoder *decoder, u32 pid)
 {
     return map_find_number(&decoder->processes, pid);
-}
-
-const char *decoder_cgroup(const struct decoder *decoder, u64 id)
-{
-    const struct buffer *path = map_find_number(&decoder->cgroups, id);
-
-    return path ? path->data : NULL;
 }
 
 u32 decoder_points(const struct decoder *decoder)

@@ -30,7 +30,6 @@ struct decoder {
     struct decoder_options options;
     struct map threads;   /* tid to struct thread_state */
     struct map processes; /* pid to struct process */
-    struct map cgroups;   /* id to struct buffer */
     struct thread_state *cache[THREAD_CACHE_SIZE];
     struct tracker tracker;
     bool following; /* descriptors are wanted, and the recording has the calls that it takes */

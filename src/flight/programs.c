@@ -90,7 +90,7 @@ static void name_drop_reasons(struct buffer *description, const struct btf *btf,
 static int survey_kernel(struct map *tracepoints, struct buffer *description, struct error *error)
 {
     static const char prefix[] = "btf_trace_";
-    struct btf *btf = btf__load_vmlinux_btf();
+    struct btf *btf = load_kernel_types();
 
     if (!btf)
         return load_explain(error, errno, "read the kernel's types");

@@ -1,15 +1,21 @@
 #include "kernel/load.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+#include "base/io.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
@@ -46,6 +52,29 @@ int load_prepare(struct error *error)
                          "CONFIG_DEBUG_INFO_BTF, as those of the main distributions are",
                          KERNEL_BTF);
     return 0;
+}
+
+/* Reading the file a page at a time is a tenth of a short trace, so it is mapped where the kernel allows that. */
+struct btf *load_kernel_types(void)
+{
+    int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    void *bytes =
+        fd < 0 || fstat(fd, &status) < 0 ? MAP_FAILED : mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+    io_close(&fd);
+    if (bytes == MAP_FAILED)
+        return btf__parse_raw(KERNEL_BTF);
+    struct btf *types = btf__new(bytes, (u32)status.st_size);
+    munmap(bytes, status.st_size);
+    return types;
+}
+
+u32 load_pid_namespace(void)
+{
+    struct stat status;
+
+    return stat("/proc/self/ns/pid", &status) == 0 ? (u32)status.st_ino : FIRST_PID_NAMESPACE;
 }
 
 static bool is_before_6_1(const char *release)

@@ -3,13 +3,22 @@
 
 #include "base/error.h"
 
+#define FIRST_PID_NAMESPACE 0xeffffffcU /* the kernel fixes its inode number */
+
 struct bpf_program;
+struct btf;
 
 /* Whether this process holds the capabilities that tracing programs need. */
 bool load_is_permitted(void);
 
 /* Silences libbpf (unless KTRACE_LIBBPF_LOG is set), and checks the privilege and the kernel's BTF. */
 int load_prepare(struct error *error);
+
+/* The kernel's own types, for btf__free; or NULL, with errno set. */
+struct btf *load_kernel_types(void);
+
+/* This process's pid namespace, by inode number. Without /proc it is taken to be the first. */
+u32 load_pid_namespace(void);
 
 /* Explains the failure, with errno `number`, of `what`: "load the recorder". Returns -1. */
 int load_explain(struct error *error, int number, const char *what);

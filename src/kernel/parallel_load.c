@@ -20,6 +20,7 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "kernel/btf_subset.h"
+#include "kernel/load.h"
 
 /* libbpf takes every stand-in for a raw tracepoint's, and so has no need to read the kernel's BTF again. */
 static const struct section {
@@ -192,7 +193,7 @@ const char *parallel_load_prepare(void)
 static int write_subset(const struct bpf_object *object)
 {
     struct btf *subset =
-        (kernel_types = btf__load_vmlinux_btf()) ? btf_subset(kernel_types, bpf_object__btf(object)) : NULL;
+        (kernel_types = load_kernel_types()) ? btf_subset(kernel_types, bpf_object__btf(object)) : NULL;
     u32 size = 0;
     const void *bytes = subset ? btf__raw_data(subset, &size) : NULL;
     int result = bytes ? io_write_all(subset_fd, bytes, size) : -1;

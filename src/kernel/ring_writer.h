@@ -67,11 +67,6 @@ static INLINE bool ring_resume(struct ring_writer *writer, struct ring_claim cla
     return true;
 }
 
-static INLINE struct ring_claim ring_claim_of(const struct ring_writer *writer)
-{
-    return (struct ring_claim){writer->key, writer->lane->index};
-}
-
 /* Returns the index of the spare lane that it took, or RING_LANES. */
 SUBPROGRAM int ring_take_spare(u32 key)
 {

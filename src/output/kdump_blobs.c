@@ -35,11 +35,24 @@ void kdump_frames(struct buffer *out, const char *frames, size_t length)
     }
 }
 
+/* Whether eight bytes are all printable, with no backslash. */
+static bool are_plain(const u8 *bytes)
+{
+    const u64 ones = 0x0101010101010101;
+    u64 word;
+
+    memcpy(&word, bytes, sizeof(word));
+    return !((word | (word + ones) | (word - ' ' * ones) | ((word ^ '\\' * ones) - ones)) & 0x80 * ones);
+}
+
 static bool is_text(const u8 *bytes, size_t length)
 {
-    for (size_t i = 0; i < length; i++)
-        if (bytes[i] >= 0x7f || (bytes[i] < ' ' && !(1U << bytes[i] & (1 | 1 << '\t' | 1 << '\n' | 1 << '\r'))))
+    for (size_t i = 0; i < length; i++) {
+        if (i % 8 == 0 && length - i >= 8 && are_plain(bytes + i))
+            i += 7;
+        else if (bytes[i] >= 0x7f || (bytes[i] < ' ' && !(1U << bytes[i] & (1 | 1 << '\t' | 1 << '\n' | 1 << '\r'))))
             return false;
+    }
     return true;
 }
 
@@ -53,6 +66,8 @@ static void print_text(struct kdump *kdump, const u8 *at, size_t length)
     for (size_t column = strlen(INDENT) + 1;; column = strlen(INDENT)) {
         char *to = buffer_reserve(out, LINE_WIDTH);
 
+        for (; end - at >= 8 && column + 8 <= LINE_WIDTH - 2 && are_plain(at); at += 8, column += 8)
+            to = mempcpy(to, at, 8);
         for (; at < end && *at != '\n' && column < LINE_WIDTH - 2; at++, column++) {
             if (*at == '\t') {
                 column |= 7;

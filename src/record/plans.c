@@ -1,6 +1,7 @@
 #include "record/plans.h"
+#include "kernel/load.h"
 
-#include <sys/stat.h>
+#include <ktrace/utrace.h>
 #include <unistd.h>
 
 enum abi_id plans_compatible_abi(enum abi_id native)
@@ -100,16 +101,17 @@ int plans_build(struct plan_entry plans[PLAN_COUNT], enum abi_id native, const s
     return 0;
 }
 
+_Static_assert(UTRACE_OPTION == UTRACE_PRCTL_OPTION, "the hooks know utrace's call");
+_Static_assert(UTRACE_LABEL_LIMIT == UTRACE_MAX_LABEL, "the hooks keep a whole label");
+_Static_assert(UTRACE_DATA_LIMIT == UTRACE_MAX_LENGTH, "the hooks keep all the data");
+
 struct hook_settings plans_settings(const struct record_options *options)
 {
-    const u32 initial_namespace = 0xeffffffc;
-    struct stat file;
-
     return (struct hook_settings){
         .io_bytes = options->io_bytes,
         .vector_bytes = MAXIMUM(options->io_bytes, options->vector_bytes),
         .slower_than = options->slower_than,
-        .pid_namespace = stat("/proc/self/ns/pid", &file) == 0 ? (u32)file.st_ino : initial_namespace,
+        .pid_namespace = load_pid_namespace(),
         .failed_only = options->failed_only,
         .offered = options->live,
         .counting = options->counting,

@@ -6,8 +6,6 @@
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -18,96 +16,7 @@
 #include "record/stacks.h"
 #include "record/tracee.h"
 
-static struct hook_settings settings;
-static struct plan_entry *plans;
-static struct ring *the_ring;
-static struct ring_geometry ring_geometry;
-static int doorbell_fd;
-static enum abi_id native_abi;
-static bool may_wait;
-
-#define NATIVE_ABI native_abi
-#define COMPAT_ABI plans_compatible_abi(native_abi)
-#define own_memory_read memory_read
-#define repeat(count, step, context)                               \
-    do {                                                           \
-        for (u64 turn_ = 0, end_ = (count); turn_ < end_; turn_++) \
-            if (step((u32)turn_, context))                         \
-                break;                                             \
-    } while (0)
-
-static struct ring *ring_find(u32 key)
-{
-    return key == 0 ? the_ring : NULL;
-}
-
-static void ring_doorbell(void)
-{
-    eventfd_write(doorbell_fd, 1);
-}
-
-static ssize_t read_some(const struct traced *thread, void *to, u64 length, u64 address)
-{
-    struct iovec ours = {to, length}, theirs = {(void *)address, length};
-
-    /* During an exec the header may still have the id that the thread has given up. */
-    return process_vm_readv((pid_t)(thread->task ? thread->task : thread->header.tid), &ours, 1, &theirs, 1, 0);
-}
-
-static long memory_read(const struct traced *thread, void *to, u64 length, u64 address)
-{
-    return length == 0 || read_some(thread, to, length, address) == (ssize_t)length ? 0 : -1;
-}
-
-static long memory_read_string(const struct traced *thread, void *to, u64 size, u64 address)
-{
-    char *text = to;
-
-    for (u64 done = 0, piece = 256; done < size; piece = FRAGMENT_SIZE) {
-        u64 length = MINIMUM(MINIMUM(piece, size - done), FRAGMENT_SIZE - (address + done) % FRAGMENT_SIZE);
-
-        if (memory_read(thread, text + done, length, address + done) < 0)
-            return -1;
-        const char *end = memchr(text + done, '\0', length);
-        if (end)
-            return end - text + 1;
-        done += length;
-    }
-    text[size - 1] = '\0';
-    return (long)size;
-}
-
-static bool socket_discards(const struct traced *thread, int fd)
-{
-    char path[64], protocol[32] = "";
-
-    snprintf(path, sizeof(path), "/proc/%u/fd/%d", thread->header.tid, fd);
-    return getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1) > 0 && strstr(protocol, "TCP");
-}
-
-/* A socket's ends are left out: /proc gives them only in a list of all sockets. */
-static void descriptor_read(const struct traced *thread, u32 fd, struct blob_descriptor *to)
-{
-    char path[64];
-    struct stat status;
-
-    snprintf(path, sizeof(path), "/proc/%u/fd/%u", thread->header.tid, fd);
-    if (stat(path, &status) == 0)
-        to->inode = status.st_ino;
-}
-
-static u64 stack_pointer(const struct traced *thread)
-{
-    struct __ptrace_syscall_info info = {0};
-
-    ptrace(PTRACE_GET_SYSCALL_INFO, thread->header.tid, sizeof(info), &info);
-    return info.stack_pointer;
-}
-
-static u64 registers_read(const struct traced *thread, u64 words[STACK_REGISTER_WORDS])
-{
-    return stacks_read_registers((pid_t)(thread->task ? thread->task : thread->header.tid), words);
-}
+#include "record/hooks/environment.ptrace.h"
 
 #include "record/hooks/call.h"
 

@@ -11,6 +11,11 @@
 #define VECTOR_LIMIT MIB
 #define SEGMENT_LIMIT 1024 /* the kernel's, on iovecs and on messages */
 
+/* BPF cannot include <ktrace/utrace.h>, so plans.c checks these against it. */
+#define UTRACE_OPTION 0x6b747263
+#define UTRACE_LABEL_LIMIT 63
+#define UTRACE_DATA_LIMIT 2048
+
 /* Fixed before the hooks load, so that the verifier removes what is not used. */
 struct hook_settings {
     u64 io_bytes, vector_bytes;

@@ -220,10 +220,3 @@ bool targets_belong_to(const struct targets *targets, uid_t uid)
             return false;
     return true;
 }
-
-void targets_free(struct targets *targets)
-{
-    MAP_EACH(&targets->by_pid, struct target, target)
-        io_close(&target->pidfd);
-    map_free(&targets->by_pid);
-}

@@ -31,7 +31,6 @@ void targets_remove(struct targets *targets, u32 pid);
 
 /* Whether every target is this user's. */
 bool targets_belong_to(const struct targets *targets, uid_t uid);
-void targets_free(struct targets *targets);
 
 /* Says why ptrace is refused for a process, naming Yama or the missing capability. Returns -1. */
 int targets_explain_refusal(struct error *error, u32 pid);

@@ -4,11 +4,6 @@
 #include "record/hooks/capture.h"
 #include "record/hooks/stack.h"
 
-/* As in <ktrace/utrace.h>. */
-#define UTRACE_OPTION 0x6b747263
-#define UTRACE_LABEL_LIMIT 63
-#define UTRACE_DATA_LIMIT 2048
-
 static INLINE u32 plan_index(u16 abi, u32 number)
 {
     if (UNLIKELY(number >= ABI_CALL_LIMIT))
@@ -60,7 +55,7 @@ static INLINE bool call_is_held(const struct plan_entry *entry)
 
 static INLINE bool call_passes(s64 result, u64 duration)
 {
-    return (!settings.failed_only || is_error(result)) && duration >= settings.slower_than;
+    return (!settings.failed_only || abi_is_error(result)) && duration >= settings.slower_than;
 }
 
 SUBPROGRAM int call_emit_user(struct traced *thread)
@@ -164,7 +159,7 @@ static INLINE bool call_emit_plain_data(struct ring_writer *writer, struct trace
 {
     u64 full = thread->result, length = MINIMUM(full, settings.io_bytes);
 
-    if (is_error(thread->result) || !(thread->copying & POINT_IO))
+    if (abi_is_error(thread->result) || !(thread->copying & POINT_IO))
         return true;
     if (thread->pending || !BOUND(length, FRAGMENT_SIZE) || ring_is_pressed(writer->lane))
         return false;
@@ -207,7 +202,7 @@ static INLINE s64 call_result(const struct traced *thread, s64 raw)
 {
     if (LIKELY(thread->header.abi == NATIVE_ABI || thread->header.abi == ABI_X32))
         return raw;
-    return is_error((s32)raw) ? (s64)(s32)raw : (s64)(u32)raw;
+    return abi_is_error((s32)raw) ? (s64)(s32)raw : (s64)(u32)raw;
 }
 
 /* Where a new image has what exec was given. */

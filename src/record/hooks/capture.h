@@ -9,6 +9,7 @@
 
 #define IOCTL_WRITE (1U << 30)
 #define IOCTL_READ (1U << 31)
+#define ERROR_INTERRUPTED 4
 #define ERROR_FAULT 14
 
 static INLINE void capture_socklen(struct traced *thread, const struct capture *capture, u64 address)
@@ -167,12 +168,12 @@ SUBPROGRAM int capture_each(struct traced *thread, u32 mask, u32 when)
 static INLINE void capture_at_exit(struct traced *thread, const struct plan_entry *entry)
 {
     s64 result = thread->result;
-    bool interrupted = result == -4 || (result <= -512 && result >= -516);
+    bool interrupted = result == -ERROR_INTERRUPTED || abi_is_restart(-result);
 
     if (thread->packed_pending && !capture_unpack(thread))
         return;
     if (thread->pending)
         capture_each(thread, thread->pending, AT_ENTRY);
     if (entry->at_exit)
-        capture_each(thread, entry->at_exit, !is_error(result) ? AT_SUCCESS : interrupted ? AT_INTERRUPT : 0);
+        capture_each(thread, entry->at_exit, !abi_is_error(result) ? AT_SUCCESS : interrupted ? AT_INTERRUPT : 0);
 }

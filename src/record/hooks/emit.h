@@ -1,5 +1,5 @@
 /*
- * The files in this folder that are not named .bpf.h turn a system call into records. Both recorders compile them, so
+ * The files in this folder with a plain .h turn a system call into records. Both recorders compile them, so
  * both write the same: recorder.bpf.c for the kernel and ptrace_hooks.c for user space. The includer first defines
  *
  *     settings, plans[]                           see shared.h
@@ -21,6 +21,7 @@
  */
 #pragma once
 
+#include "abi/names.h"
 #include "kernel/ring_writer.h"
 #include "record/shared.h"
 
@@ -95,9 +96,4 @@ static INLINE u64 argument(const struct traced *thread, u64 index)
 static INLINE u32 word_size(const struct traced *thread)
 {
     return thread->header.abi == NATIVE_ABI ? 8 : 4;
-}
-
-static INLINE bool is_error(s64 result)
-{
-    return result < 0 && result >= -4095;
 }

@@ -38,7 +38,7 @@ static INLINE struct traced *thread_traced(struct task_struct *task)
 /* The same, for the hooks that the whole machine passes most often. */
 static INLINE struct traced *thread_marked(struct task_struct *task)
 {
-    return status.marks[(u32)task->tgid % MARK_COUNT] | status.marks[MARK_ANY] ? thread_traced(task) : NULL;
+    return status.marks[(u32)task->tgid % MARK_COUNT] || status.marks[MARK_ANY] ? thread_traced(task) : NULL;
 }
 
 static INLINE struct traced *thread_obtain(struct task_struct *task)

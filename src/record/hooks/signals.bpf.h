@@ -7,8 +7,6 @@
 
 #include "record/hooks/thread.bpf.h"
 
-#define SIGNAL_KILL 9
-#define SIGNAL_CHILD 17
 #define SIGNAL_REALTIME 32
 
 enum {
@@ -60,7 +58,7 @@ static INLINE bool signal_has_sender(struct record_signal *signal)
     s32 code = signal_info_of(signal)->code;
 
     return code == CODE_USER || code == CODE_QUEUE || code == CODE_TKILL ||
-           (signal->record.code == SIGNAL_CHILD && code > 0 && code < CODE_KERNEL);
+           (signal->record.code == ABI_SIGCHLD && code > 0 && code < CODE_KERNEL);
 }
 
 static INLINE void signal_set_handler(struct record_signal *signal, u64 handler)

@@ -5,8 +5,6 @@
 
 #include "record/hooks/call.h"
 
-#define SIGNAL_SYS 31
-
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
@@ -102,7 +100,7 @@ static INLINE void call_count(struct traced *thread, u64 now)
     if (!total || !call_passes(thread->result, duration))
         return;
     total->calls++;
-    total->errors += is_error(thread->result);
+    total->errors += abi_is_error(thread->result);
     total->wall_time += duration;
     total->cpu_time += duration - MINIMUM(duration, thread->off_cpu);
 }
@@ -145,7 +143,7 @@ static INLINE u32 call_rebuild(struct traced *thread, struct task_struct *task, 
 /* A call that seccomp traps or kills for is rolled back and never returns: the register holds no result. */
 static INLINE bool call_was_trapped(struct task_struct *task, struct pt_regs *registers, s64 result)
 {
-    return (u64)result == arch_rolled_back_result(registers) && task->pending.signal.sig[0] >> (SIGNAL_SYS - 1) & 1;
+    return (u64)result == arch_rolled_back_result(registers) && task->pending.signal.sig[0] >> (ABI_SIGSYS - 1) & 1;
 }
 
 SEC("tp_btf/sys_exit")
