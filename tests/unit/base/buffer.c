@@ -25,6 +25,21 @@ TEST(numbers_agree_with_printf)
     }
 }
 
+TEST(numbers_gain_a_digit_at_each_power_of_ten)
+{
+    u64 power = 1;
+
+    for (int digits = 1; digits <= 20; digits++, power *= 10) {
+        struct buffer out = {0};
+        char expected[100];
+
+        buffer_unsigned(&out, power - 1);
+        buffer_padded(&out, power, 3, ' ');
+        snprintf(expected, sizeof(expected), "%llu%3llu", power - 1, power);
+        ASSERT_BUFFER(&out, expected);
+    }
+}
+
 TEST(a_format_of_any_length_fits)
 {
     for (int width = 1; width < 300; width++) {
@@ -67,6 +82,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_agree_with_printf),
+        cmocka_unit_test(numbers_gain_a_digit_at_each_power_of_ten),
         cmocka_unit_test(a_format_of_any_length_fits),
         cmocka_unit_test(a_failed_write_is_remembered),
         cmocka_unit_test(escaping_leaves_only_printable_text),
