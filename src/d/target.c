@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -64,25 +65,37 @@ static pid_t wait_for(pid_t pid, int *status)
     return result;
 }
 
-/* The child's exit status is the errno of what failed. */
+/*
+ * A child whose parent dies just now would be traced by init, and stay stopped for ever. So it dies with its parent,
+ * until the parent has seen it stop and asked ptrace for the same. Its exit status is the errno of what failed.
+ */
+static _Noreturn void become_command(pid_t parent, const char *path, char *const words[])
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() == parent && ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0) {
+        raise(SIGSTOP);
+        prctl(PR_SET_PDEATHSIG, 0);
+        execvp(path, words);
+    }
+    _exit(errno);
+}
+
 static int start_held(struct d_target **list, const char *path, char *const words[], struct error *error)
 {
-    pid_t pid = fork();
+    pid_t parent = getpid(), pid = fork();
     if (pid < 0)
         return error_system(error, "failed to execute %s", words[0]);
-    if (pid == 0) {
-        if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0)
-            execvp(path, words);
-        _exit(errno);
-    }
+    if (pid == 0)
+        become_command(parent, path, words);
     int status = 0;
-    while (wait_for(pid, &status) == pid && WIFSTOPPED(status) && WSTOPSIG(status) != SIGTRAP)
-        ptrace(PTRACE_CONT, pid, NULL, (void *)(long)WSTOPSIG(status));
+    while (wait_for(pid, &status) == pid && WIFSTOPPED(status) && WSTOPSIG(status) != SIGTRAP) {
+        ptrace(PTRACE_SETOPTIONS, pid, NULL, (void *)PTRACE_O_EXITKILL);
+        ptrace(PTRACE_CONT, pid, NULL, (void *)(long)(WSTOPSIG(status) == SIGSTOP ? 0 : WSTOPSIG(status)));
+    }
     if (!WIFSTOPPED(status)) {
         errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
         return error_system(error, "failed to execute %s%s", words[0], errno == EPERM ? " under ptrace" : "");
     }
-    ptrace(PTRACE_SETOPTIONS, pid, NULL, (void *)PTRACE_O_EXITKILL);
     struct d_target *target = add(list, pid);
     target->is_child = target->is_held = true;
     return target->descriptor < 0 ? error_system(error, "cannot watch %s", words[0]) : 0;
