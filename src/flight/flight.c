@@ -26,10 +26,18 @@ static const char *runtime_folder(void)
     return folder && *folder ? folder : "/run/lkst";
 }
 
+static int detached_pins = -1;
+
+void flight_use_pins(int folder)
+{
+    detached_pins = folder;
+}
+
 const char *flight_pin(const char *format, ...)
 {
     static char path[PATH_MAX];
-    int length = snprintf(path, sizeof(path), "%.3000s/bpf/", runtime_folder());
+    int length = detached_pins >= 0 ? snprintf(path, sizeof(path), "/proc/self/fd/%d/", detached_pins)
+                                    : snprintf(path, sizeof(path), "%.3000s/bpf/", runtime_folder());
     va_list arguments;
 
     va_start(arguments, format);

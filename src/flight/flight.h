@@ -29,6 +29,10 @@ struct flight {
 /* The path of a pin, or with "" that of their folder. It is valid until the next call. */
 const char *flight_pin(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* Has flight_pin name the pins in this open folder, which need not be mounted anywhere; with -1, the usual ones again.
+ */
+void flight_use_pins(int folder);
+
 /* Checks the privilege and opens the lock file, making it if `create`. On failure error->number is ENOENT if it is
  * missing. */
 int flight_open_locks(struct flight *flight, bool create, struct error *error);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "flight/files.h"
 #include "flight/hooks.h"
 #include "flight/ids.h"
@@ -41,21 +42,43 @@ static int choose_sizes(struct flight_control *control, u64 size, struct error *
     return 0;
 }
 
-static void remove_pins(void)
+/*
+ * The pins are made in a bpffs that is mounted nowhere, and are removed from one that is mounted no longer. Such a file
+ * system goes with this process, so a start or stop that is killed leaves a whole recorder or nothing.
+ */
+static int make_pins(struct error *error)
 {
-    hooks_unpin("link-");
-    hooks_unpin("");
-    umount2(flight_pin("%s", ""), MNT_DETACH);
-    rmdir(flight_pin("%s", ""));
+    int context = fsopen("bpf", FSOPEN_CLOEXEC), pins = -1;
+
+    if (context >= 0 && fsconfig(context, FSCONFIG_SET_STRING, "source", "lkst", 0) == 0 &&
+        fsconfig(context, FSCONFIG_SET_STRING, "mode", "700", 0) == 0 &&
+        fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+        pins = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    io_close(&context);
+    return pins < 0 ? error_system(error, "cannot mount a bpffs on %s", flight_pin("%s", "")) : pins;
 }
 
-static int mount_pins(struct error *error)
+static int mount_pins(int pins, struct error *error)
 {
-    remove_pins(); /* what a start that was killed left */
     const char *path = flight_pin("%s", "");
-    if (mkdir(path, 0700) < 0 || mount("lkst", path, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700") < 0)
+
+    if (mkdir(path, 0700) < 0 || move_mount(pins, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return error_system(error, "cannot mount a bpffs on %s", path);
     return 0;
+}
+
+/* Unmounting is not enough, since a mount namespace that was made meanwhile has a copy of the mount. */
+static void remove_pins(void)
+{
+    int pins = open(flight_pin("%s", ""), O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    umount2(flight_pin("%s", ""), MNT_DETACH);
+    rmdir(flight_pin("%s", ""));
+    flight_use_pins(pins);
+    hooks_unpin("link-");
+    hooks_unpin("");
+    flight_use_pins(-1);
+    io_close(&pins);
 }
 
 static void describe(struct buffer *description, const struct flight_control *control)
@@ -113,13 +136,18 @@ static int start_new(struct flight *flight, struct settings *settings, struct er
         return error_system(error, "cannot make a random id");
     control->version = FLIGHT_CONTROL_VERSION;
     control->wall_offset = clock_wall_offset();
-    if (mount_pins(error) < 0 || build(flight, settings, error) < 0 ||
-        ids_add(control->folder, control->id, error) < 0 || hooks_switch(flight, &settings->maskset, error) < 0) {
-        remove_pins();
-        return -1;
-    }
-    flight->control->start_time = clock_boot();
-    return 0;
+    remove_pins(); /* what a stop that was killed left */
+    int pins = make_pins(error);
+    flight_use_pins(pins);
+    bool built = pins >= 0 && build(flight, settings, error) == 0 &&
+                 ids_add(control->folder, control->id, error) == 0 &&
+                 hooks_switch(flight, &settings->maskset, error) == 0;
+    flight_use_pins(-1);
+    if (built)
+        flight->control->start_time = clock_boot();
+    int result = built ? mount_pins(pins, error) : -1;
+    io_close(&pins);
+    return result;
 }
 
 static void unmap(struct flight *flight)
