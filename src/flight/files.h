@@ -6,7 +6,8 @@
 struct new_file {
     int fd;
     const char *path;
-    char *temporary; /* NULL for standard output ("-"), a pipe or a device */
+    int folder;      /* -1 for standard output ("-"), a pipe or a device */
+    char *temporary; /* its name for now, if it has one */
 };
 
 int new_file_open(struct new_file *output, const char *path, struct error *error);
@@ -18,7 +19,10 @@ int new_file_close(struct new_file *output, int result, bool durable, struct err
 /* Makes a folder for root alone, with its parents, unless it exists. */
 int files_make_folder(const char *folder, struct error *error);
 
-/* A path, to free, that is not yet taken: FOLDER/PREFIX-20260102T030405.678Z[-LABEL].out. Such names sort by time. */
+/*
+ * A path, to free, that is not yet taken: FOLDER/PREFIX-20260102T030405.678Z[-LABEL].out. It sorts after the others
+ * even if the clock was set back, or the newest file would be the first to be removed.
+ */
 char *files_name(const char *folder, const char *prefix, const char *label);
 
 /* Removes the oldest files so named until at most `count` remain, of `size` bytes in all. It keeps the newest. */

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/safe_path.h"
 #include "flight/files.h"
 #include "kernel/cgroup.h"
 
@@ -47,8 +48,9 @@ static void begin_file(struct log *log, u64 time)
     struct buffer info = {0};
     struct notes notes;
 
-    if (log->result == 0 && (log->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
-        log->result = error_system(log->error, "cannot create %s", path);
+    if (log->result == 0 &&
+        (log->fd = safe_path_open(path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600, log->error)) < 0)
+        log->result = error_set(log->error, "cannot create %s: %s", path, log->error->text);
     if (log->result == 0)
         files_prune(log->options->folder, LOG_PREFIX, log->options->keep, ~0ULL);
     flight_read_notes(&log->flight, &notes);

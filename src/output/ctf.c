@@ -13,6 +13,7 @@
 #include "base/escape.h"
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/safe_path.h"
 #include "output/export.h"
 
 #define PACKET_MAGIC 0xc1fc1fc1
@@ -76,11 +77,10 @@ static bool is_empty(const char *path)
 
 static void *open_ctf(const struct output_setup *setup, struct error *error)
 {
-    int folder =
-        mkdir(setup->path, 0700) == 0 || errno == EEXIST ? open(setup->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    int folder = safe_path_make_folder(setup->path, false, error);
 
     if (folder < 0) {
-        error_system(error, "cannot write in %s", setup->path);
+        error_set(error, "cannot write in %s: %s", setup->path, error->text);
         return NULL;
     }
     if (!is_empty(setup->path)) {
@@ -95,12 +95,15 @@ static void *open_ctf(const struct output_setup *setup, struct error *error)
 
 static void append(struct ctf *ctf, const char *name, const void *head, size_t head_size, const struct buffer *body)
 {
-    int fd = ctf->failed ? -1 : openat(ctf->folder, name, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+    struct error cause = {0};
+    int fd = ctf->failed
+                 ? -1
+                 : safe_path_open_in(ctf->folder, name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600, &cause);
     bool written = fd >= 0 && io_write_all(fd, head, head_size) == 0 && io_write_all(fd, body->data, body->length) == 0;
 
     if (!ctf->failed && ((fd >= 0 && close(fd) < 0) || !written)) {
         ctf->setup->sink->text.write_error = errno; /* which stops the reading */
-        error_system(&ctf->error, "cannot write %s/%s", ctf->setup->path, name);
+        error_set(&ctf->error, "cannot write %s/%s: %s", ctf->setup->path, name, fd < 0 ? cause.text : strerror(errno));
         ctf->failed = true;
     }
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/safe_path.h"
 
 #define ID_LIMIT (4 * MIB) /* PID_MAX_LIMIT */
 
@@ -32,14 +33,16 @@ static void file_write(struct split *split, struct split_file *file)
     if (!split->made)
         split->made = memory_new(ID_LIMIT / 8);
     char *path = memory_format("%s.%u", split->prefix, file->tid);
-    int fd = open(
-        path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | (split->made[id / 8] >> id % 8 & 1 ? O_APPEND : O_TRUNC),
-        0600);
+    int keeping = split->made[id / 8] >> id % 8 & 1 ? O_APPEND : O_TRUNC;
+    struct error cause;
+    int fd = safe_path_open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | keeping, 0600, &cause);
 
     split->made[id / 8] |= 1 << id % 8;
     if ((fd < 0 || buffer_flush(&file->sink.text, fd) < 0) && !split->error.number) {
-        error_system(&split->error, "cannot write %s", path);
-        split->main->text.write_error = errno;
+        int number = errno;
+
+        error_set(&split->error, "cannot write %s: %s", path, fd < 0 ? cause.text : strerror(number));
+        split->main->text.write_error = split->error.number = number;
     }
     if (fd >= 0)
         close(fd);

@@ -9,6 +9,8 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/private_file.h"
+#include "base/safe_path.h"
 #include "trace/chunk.h"
 
 #define OPEN_SAFELY (O_CLOEXEC | O_NOCTTY | O_NOFOLLOW)
@@ -158,6 +160,8 @@ static int open_existing(struct trace_file *file, bool append, struct error *err
         return error_set(error,
                          "%s is being written by a running trace: stop that with ktrace -c, or name another file",
                          file->path);
+    if (append && safe_path_check(file->folder, file->name, file->old, error) < 0)
+        return error_set(error, "cannot write to %s: %s", file->path, error->text);
     if (append) {
         file->owner = status.st_uid == geteuid() ? NULL : file->owner;
         file->fd = file->old;
@@ -171,10 +175,11 @@ static int open_in_folder(struct trace_file *file, const char *folder, bool appe
 {
     struct stat status;
 
-    file->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    file->replacing =
-        file->folder >= 0 && fstatat(file->folder, *file->name ? file->name : ".", &status, AT_SYMLINK_NOFOLLOW) == 0;
-    if (!file->replacing && (file->folder < 0 || errno != ENOENT))
+    file->folder = safe_path_folder(folder, error);
+    if (file->folder < 0)
+        return error_set(error, "cannot create %s: %s", file->path, error->text);
+    file->replacing = fstatat(file->folder, *file->name ? file->name : ".", &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!file->replacing && errno != ENOENT)
         return error_system(error, "cannot create %s", file->path);
     if (file->replacing && S_ISLNK(status.st_mode))
         return error_set(error, "%s is a symbolic link, and a trace is never written through one", file->path);
@@ -255,20 +260,17 @@ int trace_file_open_spool(struct trace_file *file, struct error *error)
     const char *folder = secure_getenv("TMPDIR")         ? secure_getenv("TMPDIR")
                          : access("/var/tmp", W_OK) == 0 ? "/var/tmp"
                                                          : "/tmp";
-    char *name = memory_format("%s/kstrace.XXXXXX", folder);
-    int reader = -1;
 
-    *file = (struct trace_file){.fd = mkostemp(name, O_APPEND | O_CLOEXEC),
+    *file = (struct trace_file){.fd = private_file_nameless(folder, O_APPEND),
                                 .folder = -1,
                                 .watcher = -1,
                                 .old = -1,
                                 .regular = true,
                                 .installed = true};
-    if (file->fd >= 0) {
-        reader = open(name, O_RDONLY | OPEN_SAFELY);
-        unlink(name);
-    }
-    free(name);
+    char *self = memory_format("/proc/self/fd/%d", file->fd);
+    int reader = file->fd < 0 ? -1 : open(self, O_RDONLY | O_CLOEXEC);
+
+    free(self);
     if (reader < 0) {
         io_close(&file->fd);
         return error_system(error, "cannot make a temporary file in %s (set TMPDIR)", folder);
@@ -279,24 +281,14 @@ int trace_file_open_spool(struct trace_file *file, struct error *error)
     return reader;
 }
 
-static int link_as(const struct trace_file *file, const char *name)
-{
-    char self[64];
-
-    snprintf(self, sizeof(self), "/proc/self/fd/%d", file->fd);
-    if (linkat(file->fd, "", file->folder, name, AT_EMPTY_PATH) == 0)
-        return 0;
-    return errno == ENOENT ? linkat(AT_FDCWD, self, file->folder, name, AT_SYMLINK_FOLLOW) : -1;
-}
-
 static int take_name(struct trace_file *file)
 {
     if (!file->temporary && !file->replacing)
-        return link_as(file, file->name);
+        return private_file_link(file->fd, file->folder, file->name);
     if (!file->temporary) {
         char *name = temporary_name();
 
-        if (link_as(file, name) < 0) {
+        if (private_file_link(file->fd, file->folder, name) < 0) {
             free(name);
             return -1;
         }

@@ -8,6 +8,7 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/private_file.h"
 
 #define DEFAULT_LONGEST 10
 #define LOG_BUFFER (256 * KIB)
@@ -90,13 +91,8 @@ static void flush_log(struct series *series)
     const char *folder = getenv("TMPDIR");
 
     folder = folder && *folder ? folder : "/var/tmp";
-    if (series->log_fd < 0 && !series->analysis->failed) {
-        char *name = memory_format("%s/kreport.XXXXXX", folder);
-
-        if ((series->log_fd = mkostemp(name, O_CLOEXEC)) >= 0)
-            unlink(name);
-        free(name);
-    }
+    if (series->log_fd < 0 && !series->analysis->failed)
+        series->log_fd = private_file_nameless(folder, 0);
     if (!series->analysis->failed && (series->log_fd < 0 || buffer_flush(&series->log, series->log_fd) < 0)) {
         error_system(&series->analysis->failure, "cannot keep the log in %s (set TMPDIR to another folder)", folder);
         series->analysis->failed = true;

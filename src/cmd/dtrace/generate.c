@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/safe_path.h"
 #include "cmd/dtrace/describe.h"
 #include "cmd/message.h"
 #include "d/syntax/parse.h"
@@ -57,9 +58,12 @@ static int write_file(const char *path, struct buffer *contents, const struct d_
         if (stat(source->name, &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
             message_fail("%s is the script itself; name another file with -o", path);
     }
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    struct error error;
+    int fd = safe_path_open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666, &error);
 
-    if (fd >= 0 && buffer_flush(contents, fd) == 0 && close(fd) == 0)
+    if (fd < 0)
+        message_fail("cannot write %s: %s", path, error.text);
+    if (buffer_flush(contents, fd) == 0 && close(fd) == 0)
         return 0;
     message("cannot write %s: %s", path, strerror(contents->write_error ? contents->write_error : errno));
     return STATUS_FAILURE;

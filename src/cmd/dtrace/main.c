@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/safe_path.h"
 #include "cmd/dtrace/describe.h"
 #include "cmd/dtrace/flags.h"
 #include "cmd/dtrace/generate.h"
@@ -98,9 +99,10 @@ static int run(const struct flags *flags, struct d_compiler *compiler)
         return 0;
 
     int keeping = compiler->options.oformat == D_OUTPUT_FLAMEGRAPH ? O_TRUNC : O_APPEND;
-    int output = flags->output ? open(flags->output, O_WRONLY | O_CREAT | keeping | O_CLOEXEC, 0666) : STDOUT_FILENO;
+    int output = flags->output ? safe_path_open(flags->output, O_WRONLY | O_CREAT | keeping | O_CLOEXEC, 0666, &error)
+                               : STDOUT_FILENO;
     if (output < 0) {
-        message("failed to open output file '%s': %s", flags->output, strerror(errno));
+        message("failed to open output file '%s': %s", flags->output, error.text);
         return STATUS_FAILURE;
     }
     int status = compiler->listing || compiler->options.verbose ? list(compiler, output) : 0;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/safe_path.h"
 #include "cmd/message.h"
 
 /* A call is shown as unfinished after this long, by the trace's clock: a collector that lags makes none look blocked.
@@ -31,24 +32,24 @@ static int open_pipe(struct view *view, const char *command)
 }
 
 /* Under sudo the output of a launched command is the invoking user's, as its trace would be. */
-static int open_file(const struct options *options)
+static int open_file(const struct options *options, struct error *error)
 {
     const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
     struct identity invoker;
     int fd = -1;
 
     if (options->command && identity_of_invoker(&invoker) && identity_borrow(&invoker) == 0) {
-        fd = open(options->output, flags, 0600);
+        fd = safe_path_open(options->output, flags, 0600, error);
         identity_return();
-        return fd >= 0 ? fd : open(options->output, flags | O_NOFOLLOW, 0600);
+        return fd >= 0 ? fd : safe_path_open(options->output, flags | O_NOFOLLOW, 0600, error);
     }
-    return open(options->output, flags, 0600);
+    return safe_path_open(options->output, flags, 0600, error);
 }
 
 void view_open(struct view *view, struct options *options)
 {
     const char *output = options->display.separate_files ? NULL : options->output;
-    struct error error;
+    struct error error = {0};
 
     *view = (struct view){.options = options};
     view->spool = trace_file_open_spool(&options->choice.session.file, &error);
@@ -56,9 +57,9 @@ void view_open(struct view *view, struct options *options)
         message_fail("%s", error.text);
     view->sink.fd = !output                            ? STDERR_FILENO
                     : *output == '|' || *output == '!' ? open_pipe(view, output + 1)
-                                                       : open_file(options);
+                                                       : open_file(options, &error);
     if (view->sink.fd < 0)
-        message_fail("cannot write to %s: %s", output, strerror(errno));
+        message_fail("cannot write to %s: %s", output, error.text[0] ? error.text : strerror(errno));
     view->reader = trace_reader_from(view->spool, "the trace", true);
     view->dump = (struct dump){options->format,
                                &options->selection,

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/safe_path.h"
 #include "d/run/consumer.h"
 #include "output/json.h"
 
@@ -193,9 +194,11 @@ static void perform_freopen(const struct performance *performance)
     struct d_consumer *consumer = performance->consumer;
     struct buffer path = formatted(performance);
     int original = consumer->session->output;
-    int file = *path.data ? open(path.data, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : original;
+    struct error error = {0};
+    int file =
+        *path.data ? safe_path_open(path.data, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666, &error) : original;
     if (file < 0) {
-        complain(consumer, memory_format("couldn't freopen() \"%s\": %s", path.data, strerror(errno)));
+        complain(consumer, memory_format("couldn't freopen() \"%s\": %s", path.data, error.text));
     } else {
         flush_whole_lines(consumer);
         if (consumer->output != original)
