@@ -1,5 +1,5 @@
 #!/bin/bash
-# ktrace and kdump beside strace and perf. PARTS picks some of: loop pair blocks find build start reader memory ptrace redis.
+# ktrace and kdump beside strace and perf. PARTS picks some of those in the last lines.
 # shellcheck disable=SC2016 source=bench/lib/bench.bash
 source "${0%/*}/lib/bench.bash"
 
@@ -46,13 +46,40 @@ beside_peers() {
 }
 
 part_loop() {
-    beside_peers 'The dd loop' loop 2.2
+    beside_peers 'The dd loop' loop 1.8
     row '  ktrace is faster than strace by' "$(calculate "$strace / $ours")" x at-least 20
     row '  trace file, a call' "$(calculate "$(stat -c %s ktrace.out) / (2 * $COUNT)")" ' B' at-most 12
 }
 
 part_pair() {
     beside_peers 'Two dd loops at once' pair 2.4
+}
+
+# own_time [WRAPPER...]: the dd loop's seconds by its own clock, which leaves out the tracer's start and end.
+own_time() {
+    "$@" dd if=/dev/zero of=/dev/null bs=1 count=$((COUNT / 2)) 2>&1 | awk '/ copied, / { print $(NF - 3) }'
+}
+
+# walk_time [WRAPPER...]: the same for find.
+walk_time() {
+    "$@" bash -c 'TIMEFORMAT=%R; time find /usr/share /usr/include -type f -size +1k >/dev/null' 2>&1
+}
+
+# Runs its arguments untraced, while their parent is traced.
+stand_by() {
+    ktrace sh -c '"$@"; exit' sh "$@"
+}
+
+part_bystander() {
+    read -r base beside recorded < <(paired own_time 'own_time stand_by' 'own_time ktrace')
+    row 'A call of the dd loop, by its own clock' "$(calculate "1e9 * $base / $COUNT")" ' ns'
+    row '  while another process is traced' "$beside" x
+    row '  which adds' "$(calculate "1e9 * $base * ($beside - 1) / $COUNT")" ' ns'
+    row '  recorded' "$recorded" x
+    row '  recorded, over hooks that record nothing' "$(calculate "$recorded / $beside")" x at-most 1.25
+    walk_time env >/dev/null
+    read -r base beside < <(paired walk_time 'walk_time stand_by')
+    row 'find, while another process is traced' "$beside" x
 }
 
 # real_work NAME BOUND COMMAND
@@ -68,7 +95,8 @@ real_work() {
 part_blocks() {
     head -c 200M /dev/urandom >cached
     real_work 'dd bs=4k of a cached 200 MB of noise' '' 'dd if=cached of=/dev/null bs=4k status=none'
-    row '  transfers whose data was shed' "$(calculate "$(tallied transfers) / $RUNS / 1024")" %
+    row '  transfers whose data was shed' "$(calculate "$(tallied transfers) / $RUNS / 1024")" % at-most 0
+    row '  runs that shed any' "$(grep -c transfers tally || true)" '' at-most 0
     rm cached
 }
 
@@ -149,7 +177,7 @@ part_redis() {
 }
 
 table 'ktrace and kdump'
-for part in ${PARTS:-loop pair blocks find build start reader memory ptrace redis}; do
+for part in ${PARTS:-loop pair bystander blocks find build start reader memory ptrace redis}; do
     : >tally
     "part_$part"
 done

@@ -8,7 +8,7 @@
 #include "cmd/message.h"
 #include "trace/points.h"
 
-static const char usage[] = "usage: kdump [-AcdEHlnRrSsTXx] [-m bytes] [-o file] [-p id] [-t points] [-u label]\n"
+static const char usage[] = "usage: kdump [-AcdEHlnRrSsTvXxy] [-m bytes] [-o file] [-p id] [-t points] [-u label]\n"
                             "             [--format name] [filters] [[-f] file]\n";
 
 static const char help[] =
