@@ -59,6 +59,14 @@ SUBPROGRAM int is_called_by_reporter(struct bpf_raw_tracepoint_args *context)
 
 #define EMIT_OWN_STACK(context) EMIT_STACK(oops_stack, context, (u32)bpf_get_current_pid_tgid())
 
+/* A line of the log has no NUL at its end: what follows it there is left over from moving it. */
+static __always_inline long copy_line(void *tail, const char *line, u32 length)
+{
+    u64 size = MINIMUM((u64)length + 1, FLIGHT_TEXT_SIZE);
+
+    return BOUND(size, FLIGHT_TEXT_SIZE) ? bpf_probe_read_kernel_str(tail, size, line) : 0;
+}
+
 HOOK(console)
 {
     const char *line = (void *)arguments[0];
@@ -67,9 +75,9 @@ HOOK(console)
     if (announcement == ANNOUNCES_NOTHING || !is_called_by_reporter((void *)arguments))
         return 0;
     if (announcement == ANNOUNCES_PANIC)
-        EMIT_TEXT(panic, NO_TASK, FLIGHT_TEXT_SIZE, line);
+        EMIT_WITH(panic, NO_TASK, FLIGHT_TEXT_SIZE, copy_line(tail, line, arguments[1]));
     else
-        EMIT_TEXT(oops, NO_TASK, FLIGHT_TEXT_SIZE, line);
+        EMIT_WITH(oops, NO_TASK, FLIGHT_TEXT_SIZE, copy_line(tail, line, arguments[1]));
     EMIT_OWN_STACK(arguments);
     if (announcement == ANNOUNCES_OOPS)
         trigger(CONDITION_OOPS, bpf_get_current_task(), 0);
