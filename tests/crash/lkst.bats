@@ -66,3 +66,10 @@ runs_up_to_the_panic() {
     run -1 lkst recover compressed --dir "$BATS_FILE_TMPDIR/ids" -o short.out
     [[ $output == *"cut short or damaged"* ]]
 }
+
+@test "the tutorial finds what crashed the kernel" {
+    [[ $CRASH_GUEST == 6.1-$HOSTTYPE ]] || skip "the page shows the stack of Debian 12's own kernel"
+    ln -s "$BATS_FILE_TMPDIR/vmcore" .
+    cp "$BATS_FILE_TMPDIR/ids/recording-ids" .
+    python3 "$ROOT/tests/tutorial.py" "$ROOT/docs/tutorial.md" 'A crashed kernel'
+}
