@@ -26,7 +26,9 @@ ifeq ($(MACHINE),x86_64)
 $(STATIC)/dtrace: STATIC_LDFLAGS += -Wl,--undefined=cs_open
 endif
 
-check-packages: deb static test-programs
+# deb starts another make, which must not read dependency files that this one is still writing.
+check-packages: all static test-programs
+	@$(MAKE) --no-print-directory deb
 	@BUILD=$(BUILD) tools/check packages
 
 check-fresh-root:
