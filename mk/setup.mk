@@ -3,6 +3,8 @@
 SETUP_GOALS := $(filter-out setup,$(MAKECMDGOALS))
 SETUP_GROUPS_check := check
 SETUP_GROUPS_check-sanitizers := check
+SETUP_GROUPS_soak := check
+SETUP_GROUPS_check-kills := check
 SETUP_GROUPS_check-guests := check guests
 SETUP_GROUPS_lint := check lint
 SETUP_GROUPS_lint-changed := check lint
