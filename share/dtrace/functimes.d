@@ -20,6 +20,8 @@ pid$target:$1:$2:return
     @total[probefunc] = sum(timestamp - this->start);
     @longest[probefunc] = max(timestamp - this->start);
     @calls[probefunc] = count();
+    if (arg2)
+        @cut[probefunc] = count();
 }
 
 END
@@ -28,4 +30,5 @@ END
     normalize(@longest, 1000);
     printf("%-40s %14s %14s %10s\n", "FUNCTION", "TOTAL-US", "LONGEST-US", "COUNT");
     printa("%-40s %@14d %@14d %@10d\n", @total, @longest, @calls);
+    printa("note: %@d calls of %s are timed only as far as a tail call that cannot be followed\n", @cut);
 }

@@ -5,6 +5,7 @@
  * usage: unfreed.d -p PID | -c COMMAND [-x oformat=flamegraph]
  */
 #pragma D option quiet
+#pragma D option aggnonzero
 #pragma D option ustackframes=16
 #pragma D option dynvarsize=64m
 
@@ -20,12 +21,15 @@ BEGIN
 
 /* One of these may call another, and only the outermost call counts. */
 pid$target:libc:malloc:entry, pid$target:libc:calloc:entry, pid$target:libc:realloc:entry,
-pid$target:libc:aligned_alloc:entry
+pid$target:libc:aligned_alloc:entry, pid$target:libc:memalign:entry, pid$target:libc:posix_memalign:entry,
+pid$target:libc:valloc:entry, pid$target:libc:pvalloc:entry
 /self->depth++ == 0/
 {
-    self->size = probefunc == "malloc" ? arg0 : probefunc == "calloc" ? arg0 * arg1 : arg1;
+    self->size = probefunc == "calloc" ? arg0 * arg1 : probefunc == "posix_memalign" ? arg2 :
+        probefunc == "malloc" || probefunc == "valloc" || probefunc == "pvalloc" ? arg0 : arg1;
     self->stack = ustack();
     self->old = probefunc == "realloc" ? arg0 : 0;
+    self->result = probefunc == "posix_memalign" ? arg0 : 0;
 }
 
 pid$target:libc:free:entry
@@ -34,13 +38,14 @@ pid$target:libc:free:entry
     this->taken = 0;
 }
 
-/* After a tail call (arg2), the function that is jumped to does the work. A realloc that fails frees nothing. */
+/* Where the result is yet to come (arg2), the function that is jumped to does the work. A failed realloc frees nothing. */
 pid$target:libc:malloc:return, pid$target:libc:calloc:return, pid$target:libc:realloc:return,
-pid$target:libc:aligned_alloc:return
+pid$target:libc:aligned_alloc:return, pid$target:libc:memalign:return, pid$target:libc:posix_memalign:return,
+pid$target:libc:valloc:return, pid$target:libc:pvalloc:return
+/self->depth && --self->depth == 0 && !arg2/
 {
-    this->ends = self->depth && --self->depth == 0 && !arg2;
-    this->taken = this->ends ? arg1 : 0;
-    this->freed = this->ends && (arg1 || !self->size) ? self->old : 0;
+    this->taken = !self->result ? arg1 : (int)arg1 == 0 ? *(int64_t *)copyin(self->result, 8) : 0;
+    this->freed = this->taken || !self->size ? self->old : 0;
 }
 
 pid$target:libc:free:entry, pid$target:libc:realloc:return
@@ -52,7 +57,8 @@ pid$target:libc:free:entry, pid$target:libc:realloc:return
 }
 
 pid$target:libc:malloc:return, pid$target:libc:calloc:return, pid$target:libc:realloc:return,
-pid$target:libc:aligned_alloc:return
+pid$target:libc:aligned_alloc:return, pid$target:libc:memalign:return, pid$target:libc:posix_memalign:return,
+pid$target:libc:valloc:return, pid$target:libc:pvalloc:return
 /this->taken && self->size/
 {
     block_size[this->taken] = self->size;

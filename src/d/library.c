@@ -7,6 +7,7 @@
 
 #include "base/embed.h"
 #include "base/text.h"
+#include "d/providers/providers.h"
 #include "d/syntax/parse.h"
 #include "kernel/load.h"
 
@@ -18,6 +19,7 @@ EMBED(d_library_subroutines, "src/d/library/subroutines.d");
 EMBED(d_library_io, "src/d/library/io.d");
 EMBED(d_library_block, "src/d/library/block.d");
 EMBED(d_library_network, "src/d/library/network.d");
+EMBED(d_library_tcp, "src/d/library/tcp.d");
 #ifdef __x86_64__
 EMBED(d_library_registers, "src/d/library/x86_64.d");
 #else
@@ -26,11 +28,26 @@ EMBED(d_library_registers, "src/d/library/aarch64.d");
 
 static const struct {
     const char *variable, *clauses;
+    const char *function; /* of the kernel, that fbt must offer */
 } supports[] = {
     {"__pid_level", "BEGIN { __pid_level = curthread->thread_pid->level;"
                     "        __pid_namespace = curthread->thread_pid->numbers[__pid_level].ns; }"},
     {"__switched", "sdt:::sched_switch /self->__has_run/ { self->__run_time += timestamp - __switched[cpu * 8]; }"
                    "sdt:::sched_switch { __switched[cpu * 8] = timestamp; }"},
+    {"__requester", "sdt:::block_rq_insert, sdt:::block_rq_issue /__moves_data[__request[arg0]] && !__requester[arg0]/"
+                    "    { __requester[arg0] = curthread; self->__last_request = arg0; }"
+                    "sdt:::block_rq_complete /__completes_request/ { __requester[arg0] = NULL; }"
+                    "sdt:::block_rq_merge { __requester[arg0] = NULL; }"},
+    {"self->__is_waiting", "sdt:::sched_switch /__begins_wait/ { self->__is_waiting = 1; }"},
+    {"__sockets",
+     "sdt:::net_dev_queue /__is_open[args[0]->sk]/ { __keep_socket[&args[0]->sk->__sk_common, args[0]->sk]; }"
+     "sdt:::inet_sock_set_state /__is_tcp_change[0, TCP_STATE_ESTABLISHED]/"
+     "    { __keep_socket[(struct sock_common *)arg0, (struct sock *)arg0]; }"
+     "sdt:::inet_sock_set_state /__is_tcp_change[0, TCP_STATE_CLOSED]/"
+     "    { __keep_socket[(struct sock_common *)arg0, NULL]; }"},
+    {"self->__handshake_socket",
+     "fbt::tcp_rcv_state_process:entry { self->__handshake_socket = args[0]; self->__handshake_segment = args[1]; }",
+     "tcp_rcv_state_process"},
 };
 
 /* The files that other DTraces install, and whose contents are here. */
@@ -45,7 +62,11 @@ static bool is_first_time(struct d_compiler *compiler, const char *name)
 void d_library_support(struct d_compiler *compiler, const char *variable)
 {
     for (size_t i = 0; i < COUNT_OF(supports); i++) {
-        if (strcmp(supports[i].variable, variable) == 0 && is_first_time(compiler, variable))
+        if (strcmp(supports[i].variable, variable) != 0)
+            continue;
+        if (supports[i].function && !d_fbt_offers(compiler, supports[i].function))
+            d_fail(compiler, D_NOWHERE, "D_PDESC_ZERO", "fbt does not offer %s", supports[i].function);
+        if (is_first_time(compiler, variable))
             d_parse(compiler, d_builtin_source(compiler, supports[i].clauses));
     }
 }
@@ -116,6 +137,7 @@ void d_library_load(struct d_compiler *compiler)
         d_library_io,
         d_library_block,
         d_library_network,
+        d_library_tcp,
         d_format(compiler, "uint64_t __switched[%ld * 8];", MAXIMUM(sysconf(_SC_NPROCESSORS_CONF), 1024)),
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)

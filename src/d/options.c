@@ -38,6 +38,7 @@ static const struct option table[] = {
     {FIELD(aggsortkeypos, NUMBER), .dynamic = true, .high = 1000},
     {FIELD(aggsortpos, NUMBER), .dynamic = true, .high = 1000},
     {FIELD(aggsortrev, SWITCH), .dynamic = true},
+    {FIELD(aggnonzero, SWITCH), .dynamic = true},
     {FIELD(aggzoom, SWITCH), .dynamic = true},
     {FIELD(argref, SWITCH)},
     {FIELD(bufpolicy, CHOICE), .detail = "switch fill ring"},

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/nearest.h"
+#include "d/emit/assembler.h"
 #include "d/providers/providers.h"
 
 static const struct d_provider *const providers[] = {
@@ -144,6 +145,17 @@ struct d_site *d_hook_add_site(struct d_compiler *compiler, struct d_hook *hook,
     struct d_site *site = D_APPEND(compiler, hook->sites, hook->site_count);
     *site = (struct d_site){.probe = probe, .key = hook->site_count - 1};
     return site;
+}
+
+void d_emit_cookie(struct d_compiler *compiler, const struct d_hook *hook, struct d_code *code, int none)
+{
+    (void)compiler, (void)none;
+    if (hook->site_count == 1) {
+        d_set(code, R0, 0);
+        return;
+    }
+    d_move(code, R1, R6);
+    d_helper(code, BPF_FUNC_get_attach_cookie);
 }
 
 void *d_provider_data(struct d_compiler *compiler, const char *name, size_t size)

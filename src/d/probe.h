@@ -100,6 +100,7 @@ struct d_hook {
     const char *btf_module;                  /* that has it; NULL for the kernel proper */
     const void *data;                        /* these two are the provider's */
     u64 number;
+    int rank;          /* hooks are attached from the lowest to the highest, which orders those on one place */
     bool is_frameless; /* it is at a user function's entry or return, where the frame pointer is the caller's */
     struct d_site *sites;
     size_t site_count;
@@ -123,7 +124,6 @@ struct d_attachment {
 struct d_hook_kind {
     enum bpf_prog_type program_type;
     enum bpf_attach_type attach_type;
-    bool attaches_last;
     bool has_kernel_stack;
     unsigned tracer_frames; /* at the top of that stack, which `caller` and `stackdepth` leave out */
     bool is_rare;           /* it fires a known few times, or on a slow timer, so a small buffer will do */
@@ -156,6 +156,9 @@ struct d_hook *d_hook_obtain(struct d_compiler *compiler, const struct d_hook_ki
 
 /* The site's key is its place in `sites`, unless the caller changes it. */
 struct d_site *d_hook_add_site(struct d_compiler *compiler, struct d_hook *hook, struct d_probe *probe);
+
+/* An emit_site for a hook that is attached with each site's key as the cookie. */
+void d_emit_cookie(struct d_compiler *compiler, const struct d_hook *hook, struct d_code *code, int none);
 
 /* Zeroed memory that a provider finds again under the same name, for as long as the compiler lives. */
 void *d_provider_data(struct d_compiler *compiler, const char *name, size_t size);

@@ -80,7 +80,8 @@ static _Noreturn void become_command(pid_t parent, const char *path, char *const
     _exit(errno);
 }
 
-static int start_held(struct d_target **list, const char *path, char *const words[], struct error *error)
+static int start_held(struct d_target **list, const char *command, const char *path, char *const words[],
+                      struct error *error)
 {
     pid_t parent = getpid(), pid = fork();
     if (pid < 0)
@@ -97,7 +98,8 @@ static int start_held(struct d_target **list, const char *path, char *const word
         return error_system(error, "failed to execute %s%s", words[0], errno == EPERM ? " under ptrace" : "");
     }
     struct d_target *target = add(list, pid);
-    target->is_child = target->is_held = true;
+    target->command = command;
+    target->is_held = true;
     return target->descriptor < 0 ? error_system(error, "cannot watch %s", words[0]) : 0;
 }
 
@@ -108,7 +110,7 @@ int d_target_start(struct d_target **list, const char *command, struct error *er
     char *path = words && words[0] ? exec_find(words[0], error) : NULL;
     int result = -1;
     if (path)
-        result = start_held(list, path, words, error);
+        result = start_held(list, command, path, words, error);
     else if (!words || !words[0])
         error_set(error, "failed to execute '%s': %s", command,
                   words ? "there is no command" : "a quote is not closed");
@@ -140,7 +142,7 @@ void d_targets_free(struct d_target *list)
 {
     for (struct d_target *next; list; list = next) {
         next = list->next;
-        if (list->is_child) {
+        if (list->command) {
             kill(list->pid, SIGKILL);
             wait_for(list->pid, NULL);
         }

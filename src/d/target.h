@@ -8,13 +8,16 @@
 struct d_target {
     struct d_target *next;
     pid_t pid;
-    int descriptor; /* a pidfd, readable once the process has ended */
-    bool is_child;
-    bool is_held; /* stopped under ptrace, at first just after its exec; the kernel kills it if we die */
+    int descriptor;      /* a pidfd, readable once the process has ended */
+    const char *command; /* NULL if it is not our child */
+    bool is_held;        /* stopped under ptrace, at first just after its exec; the kernel kills it if we die */
     bool has_ended;
 };
 
-/* Each appends a target to a list. The command is split at spaces, as a shell would with its quotes and backslashes. */
+/*
+ * Each appends a target to a list. The command, which must outlive it, is split at spaces, as a shell would with its
+ * quotes and backslashes.
+ */
 int d_target_start(struct d_target **list, const char *command, struct error *error);
 int d_target_grab(struct d_target **list, pid_t pid, struct error *error);
 

@@ -2,9 +2,9 @@
  * A return probe goes on each instruction that leaves the function. The other way, a uretprobe, replaces the return
  * address on the stack, which kills a C++ program that throws through it and a Go program whose stack moves.
  *
- * A jump out of the function is a tail call, or else leads to a cold part of the same function. The part's name tells
- * which; in a stripped file, so do the state of the frame and the code at the other end. Whether a conditional or
- * indirect jump leaves is known only when it runs, so those carry a guard.
+ * A jump out of the function is a tail call (see tail_call.h), or else leads to a cold part of the same function.
+ * The part's name tells which; in a stripped file, so do the state of the frame and the code at the other end. Whether
+ * a conditional or indirect jump leaves is known only when it runs, so those carry a guard.
  */
 #include "symbols/function.h"
 
@@ -26,8 +26,7 @@ static const struct symbol *symbol_at(struct elf_file *file, u64 address)
     return table ? symbol_table_at(table, address) : NULL;
 }
 
-/* The function or part around an address. Its size is 0 if nothing tells. */
-static struct function_range range_at(struct elf_file *file, u64 address)
+struct function_range function_around(struct elf_file *file, u64 address)
 {
     const struct symbol *symbol = symbol_at(file, address);
     struct function_range range;
@@ -129,7 +128,7 @@ static int find_choices(struct elf_file *file, struct function_range resolver, s
             result = error_set(error, "it runs in the vDSO, which takes no probes");
         if (!segment || !segment->is_code)
             continue;
-        struct function_range choice = range_at(file, code[i].reference);
+        struct function_range choice = function_around(file, code[i].reference);
 
         while (known < *count && (*bodies)[known].address != choice.address)
             known++;
@@ -148,7 +147,7 @@ int function_bodies(struct elf_file *file, const struct symbol *symbol, struct f
     *bodies = NULL;
     *count = 0;
     if (range.size == 0) {
-        struct function_range around = range_at(file, range.address);
+        struct function_range around = function_around(file, range.address);
 
         range.size = around.address + around.size - range.address;
     }
@@ -255,7 +254,7 @@ struct survey {
 /* Code that jumps back into the function is a part of it. Code with no way out throws or aborts, and is no return. */
 static bool acts_as_part(struct survey *survey, u64 address)
 {
-    struct function_range range = range_at(survey->file, address), own = survey->parts[0];
+    struct function_range range = function_around(survey->file, address), own = survey->parts[0];
     bool comes_back = false, leaves = false;
     struct instruction *code;
     struct error ignored;
@@ -292,7 +291,7 @@ static bool jump_leaves(struct survey *survey, const struct instruction *jump)
     }
     if (survey->part_count == MOST_PARTS)
         return true;
-    survey->parts[survey->part_count++] = range_at(survey->file, jump->target);
+    survey->parts[survey->part_count++] = function_around(survey->file, jump->target);
     return false;
 }
 
@@ -334,7 +333,7 @@ int function_exits(struct elf_file *file, struct function_range body, struct ins
 
 int function_check_nop(struct elf_file *file, u64 address, struct error *error)
 {
-    struct function_range around = range_at(file, address);
+    struct function_range around = function_around(file, address);
     struct instruction first, *code = NULL;
     struct error ignored;
     size_t count = 0;

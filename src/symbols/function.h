@@ -11,6 +11,14 @@ struct function_range {
     u64 address, size;
 };
 
+struct function_place {
+    struct function_range body;
+    struct instruction instruction;
+};
+
+/* The function or part around an address. Its size is 0 if nothing tells. */
+struct function_range function_around(struct elf_file *file, u64 address);
+
 /*
  * The code that a symbol stands for, as an array to free: one range, or for an IFUNC each that its resolver might
  * choose. Only the chosen one ever runs.

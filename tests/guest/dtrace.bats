@@ -31,14 +31,65 @@ END
     [[ $(grep -Ecx '(pgin|pgpgin|pgout|pgpgout|maj_fault) 1' out) == 5 ]]
 }
 
-@test "lockstat times waits, and sched has ticks and preemptions" {
-    dtrace -q -c "$SUBJECT locks 100000000" -o out -n '
-        lockstat::: /arg0 && arg1 > 0 && arg1 < 60000000000/ { @[probename] = max(1); waited |= probename == "rw-block"; }
+@test "a thread's wait for its request starts and ends, with the request's facts" {
+    mount_scratch_disk disk
+    dd if=/dev/zero of=disk/data bs=64k count=32 conv=fsync status=none
+    # A request can finish before its thread sleeps, so this reads until one has not.
+    echo 'while dd if=disk/data of=/dev/null bs=64k iflag=direct status=none; do :; done' >work
+    dtrace -q -c 'sh work' -o out -n '
+        self int64_t request;
+        io:::start { block[arg0] = args[0]->b_blkno; }
+        io:::wait-* /execname == "dd" && args[0]->b_bcount == 65536/ {
+            printf("%s %s %d %d\n", probename, args[1]->dev_pathname, args[0]->b_flags == B_READ, probename == "wait-start" ||
+                args[0]->b_blkno == block[arg0] && self->request == arg0);
+            self->request = arg0;
+        }
+        io:::wait-done /self->request/ { exit(0); }
+        tick-100s { exit(1); }'
+    [[ $(<out) == "wait-start $SCRATCH_DISK 1 1"$'\n'"wait-done $SCRATCH_DISK 1 1" ]]
+}
+
+@test "lockstat gives the lock and the time of each kind of wait" {
+    # As a guest without paravirtual locks, x86 spins on a plain lock in code that has no tracepoint.
+    local unseen='^$'
+    [[ $GUEST != *x86_64 ]] || unseen=spin-spin
+    # The scheduler can turn a spin on a mutex into a sleep, so that may need another try.
+    sees_each() {
+        rm -f out
+        dtrace -q -c 'cat /proc/contend' -o out -n \
+            'lockstat::: /arg1 >= 10000000 && args[1] < 300000000000/ { printf("%s %p\n", probename, args[0]); }' >locks
+        [[ $(wc -l <locks) == 5 ]] && ! grep -v "$unseen" locks | grep -vxFf <(grep . out)
+    }
+    insmod "$PROGRAMS/contend.ko"
+    eventually sees_each
+    rmmod contend
+}
+
+@test "sched has ticks and preemptions" {
+    dtrace -q -c "$SUBJECT locks 100000000" -n '
         sched:::tick /args[1]->pr_pid == $target/ { ticked = 1; }
         sched:::preempt /pid == $target/ { preempted = 1; }
-        tick-100ms /waited && ticked && preempted/ { exit(0); }
+        tick-100ms /ticked && preempted/ { exit(0); }
         tick-60s { exit(1); }'
-    grep -q rw-block out
+}
+
+@test "a function that takes no kprobe is left out of a pattern, and refused by name" {
+    [[ $GUEST == 6.1-aarch64 ]] || skip 'the function is one of arm64'
+    run -0 dtrace -q -c 'nice true' -n 'fbt::set_user_[nr]*:entry /pid == $target/ { printf("%s\n", probefunc); }'
+    [[ $output == 'dtrace: left out 1 probe that the kernel refuses, such as set_user_regs_spsr_ss'*$'\nset_user_nice' ]]
+    run -1 dtrace -c true -n fbt::set_user_regs_spsr_ss:entry
+    [[ $output == *'cannot put a kprobe on set_user_regs_spsr_ss'* ]]
+}
+
+@test "a long attach shows its progress on a terminal, and answers Ctrl-C" {
+    [[ $GUEST == 6.1-* ]] || skip 'this kernel attaches them all at once'
+    run -1 dtrace -n 'fbt::tcp*:entry'
+    [[ $output == *'would take about '[1-9]*' s'*'-x slowattach'* ]]
+    local status=0
+    { eventually grep -Eqs 'attached [0-9]+ of [0-9]{4}' screen && printf '\003' && eventually grep -q interrupted screen; } |
+        script -qefc "exec env --default-signal=INT dtrace -x slowattach -n 'fbt::[nt]*:entry'" screen >/dev/null || status=$?
+    cat screen
+    [[ $status == 1 && $(<screen) == *'dtrace: attached '*'could not enable tracing: interrupted'* ]]
 }
 
 @test "many fbt probes share kprobes, with typed arguments and results; dangerous ones are refused" {

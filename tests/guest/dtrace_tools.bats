@@ -65,8 +65,9 @@ web=$PROGRAMS/web_server
     one_liner '^  dd +[1-9]' "$copy" 'vminfo:::as_fault { @[execname] = sum(arg0); }'
     one_liner '^  dd +[1-9]' "$fetch" 'vminfo:::pgpgin { @[execname] = sum(arg0); }'
     one_liner '^ +[01] +[1-9]' "$store" 'sdt:irq::irq_handler_entry { @[cpu] = count(); }'
-    # Nothing here makes a mutex block for certain; the provider's own test does.
-    one_liner '^' "$copy" 'lockstat:::adaptive-block { @[execname] = sum(arg1); }'
+    insmod "$PROGRAMS/contend.ko"
+    one_liner '^  kworker/1.* [0-9]{8,}$' 'cat /proc/contend' 'lockstat:::adaptive-block { @[execname] = sum(arg1); }'
+    rmmod contend
 }
 
 @test "classic one-liners: processes and the network" {
@@ -88,4 +89,13 @@ web=$PROGRAMS/web_server
         'profile-99 /pid == $target && arg1/ { @[ustack()] = count(); }'
     one_liner '^  vmlinux`[a-z_]+ +[1-9]' "$spin" 'profile-997 /arg0/ { @[func(arg0)] = count(); }'
     one_liner 'vmlinux`do_nanosleep' 'sleep 0.5' 'sched:::off-cpu { @[stack()] = count(); }'
+}
+
+# Nearly all of the time is the kernel's, patching 40,000 functions and restoring them under emulation.
+@test "classic one-liners: every kernel function" {
+    only_on_6_12
+    one_liner '^  vmlinux +[0-9]{4,}$' "$store" 'fbt:::entry { @[probemod] = count(); }'
+    cat out messages
+    grep -Eq '^  ext4 +[1-9]' out
+    grep -Eq 'matched [0-9]{5} probes' messages
 }

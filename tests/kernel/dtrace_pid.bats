@@ -32,27 +32,33 @@ teardown() {
 
 @test "entries and returns pair up through tail calls, threads and IFUNCs" {
     trace calls '
-        pid$target:a.out:hop:entry, pid$target:probed:twice:entry, pid$target:a.out:if_less:entry,
+        pid$target:a.out:hop:entry, pid$target:probed:twice:entry, pid$target:a.out:if_less:entry, pid$target:a.out:skip:entry,
         pid$target:a.out:through:entry { printf("%s(%d)\n", probefunc, arg0); }
-        pid$target:a.out:hop:return, pid$target:a.out:twice:return, pid$target:a.out:if_less:return,
-        pid$target:a.out:through:return { printf("%s %s %d\n", probefunc, arg2 ? "jumps" : "returns", arg1); }
+        pid$target:a.out:hop:return, pid$target:a.out:twice:return, pid$target:a.out:if_less:return, pid$target:a.out:skip:return,
+        pid$target:a.out:through:return { printf("%s %s\n", probefunc, arg2 ? "jumps" : strjoin("returns ", lltostr(arg1))); }
+        pid$target:a.out:through:return /arg2/ { printf("invented %d\n", arg1); }
+        pid$target:a.out:if_less:return { printf("at %s\n", arg0 <= 4 ? "the jump" : "the end"); }
         pid$target:a.out:ten:entry { printf("ten %d %d %d %d %d\n", arg0, arg5, arg6, arg8, arg9); }
         pid$target:a.out:ten:0 { printf("offset %s\n", probename); self->after = 1; }
         pid$target:libc:strlen:entry /self->after/ { printf("%s %s\n", probemod, copyinstr(arg0)); self->after = 0; }'
-    [[ $output == 'result 63' ]]
+    [[ $output == 'result 63' && $stderr == *'through:return): unknown value (there is no result yet'* ]]
     diff <(grep . trace) - <<'END'
+skip(2)
 hop(3)
-hop jumps 0
 twice(3)
 twice returns 6
+hop returns 6
+skip returns 6
 if_less(-4)
-if_less jumps 0
 twice(-4)
 twice returns -8
+if_less returns -8
+at the jump
 if_less(5)
 if_less returns 1
+at the end
 through(6)
-through jumps 0
+through jumps
 twice(6)
 twice returns 12
 through(7)
@@ -73,6 +79,14 @@ END
         probed$target:::unreadable { printf("invented %d\n", arg0); }'
     [[ $output == 'result 43' && $stderr == *'unreadable): invalid address'* ]]
     [[ $(<trace) == $'returns 42\nnotes -5 hello -3 -77 200\ntwice 1\ntwice 2' ]]
+}
+
+@test "a pid probe hides none of the loader's work from other probes" {
+    local calls='syscall::openat:entry /pid == $target/ { @ = count(); } END { printa("%@d", @); }' alone
+    trace stacks "$calls"
+    alone=$(<trace)
+    trace stacks "$calls"' pid$target:libc:exit:entry { printf("exit "); }'
+    [[ $output == 'result 0' && $alone -gt 0 && $(<trace) == "exit $alone" ]]
 }
 
 @test "what cannot be probed is refused by name" {
@@ -134,6 +148,23 @@ END
     eventually ask 5 '10 0'
     exec 7>&-
     wait "$server"
+}
+
+@test "a command goes on when dtrace is killed, and ends when tracing does" {
+    mkfifo questions answers
+    dtrace -q -c "$PROGRAMS/probed serve" -n 'pid$target:a.out:hop:return { @ = count(); }' <questions >answers 3>&- &
+    tracer=$!
+    exec 7>questions 8<answers
+    read -r -u 8 _
+    ask 4 '8 0'
+    kill -KILL "$tracer"
+    wait "$tracer" || true
+    ask 5 '10 0'
+    exec 7>&-
+    [[ $(cat <&8) == 'result 0' ]]
+
+    run -0 dtrace -q -c 'sleep 1000' -n 'tick-10ms { printf("%d", $target); exit(0); }'
+    [[ ! -e /proc/$output ]]
 }
 
 @test "all of libc is probed at once, or refused with the time it would take" {

@@ -10,9 +10,18 @@ has() {
     for line; do grep -qxF -- "$line" out || { cat out && echo "missing: $line" && return 1; }; done
 }
 
+# Runs network.d, whose $1 is the network namespace that the subject has to itself.
+trace_network() {
+    unshare --net bash -c 'dtrace -q -o out -s network.d -c "$1 network" "$(stat -Lc %i /proc/self/ns/net)"' - "$SUBJECT"
+}
+
+has_fbt() {
+    ktrace --check | grep -Eqi '^ *(fentry|kprobes).* (yes|works)'
+}
+
 @test "proc follows forks, threads, execs, signals and exits" {
     dtrace -q -c "$SUBJECT processes" -o out -n 'inline int ours = pid == $target || ppid == $target;
-        proc:::create /ours/ { printf("create %d\n", args[0]->pr_ppid == pid); }
+        proc:::create /ours/ { printf("create %d\n", args[0]->pr_ppid == pid); printf("argc %d\n", args[0]->pr_argc); }
         proc:::lwp-create /ours/ { @[probename] = sum(args[0]->pr_lwpid != tid && args[1]->pr_pid > 0); }
         proc:::start, proc:::lwp-start, proc:::lwp-exit /ours/ { @[probename] = sum(1); }
         proc:::exec /ours/ { printf("exec %s\n", args[0]); }
@@ -22,9 +31,20 @@ has() {
         proc:::signal-send, proc:::signal-discard /pid == $target/ { printf("%s %d %d\n", probename, args[2], args[1]->pr_pid == pid); }
         proc:::signal-handle, proc:::signal-clear /pid == $target/ { printf("%s %d\n", probename, args[0]); }
         END { printa("%s %@d\n", @); }'
-    has 'create 1' 'lwp-create 5' 'start 1' 'lwp-start 5' 'lwp-exit 6' 'exec /no/such/program' 'failure 2' \
+    has 'create 1' 'argc 2' 'lwp-create 5' 'start 1' 'lwp-start 5' 'lwp-exit 6' 'exec /no/such/program' 'failure 2' \
         'exec /proc/self/exe' 'success subject sleep' 'exit 0 1' 'exit 1 1' 'signal-send 10 1' 'signal-discard 1 1' \
         'signal-handle 10' 'signal-clear 12'
+}
+
+@test "exec has a path that was not in memory, and another process's memory is not made up" {
+    run -0 dtrace -q -c "$SUBJECT untouched" -o out -n '
+        proc:::exec-failure, proc:::exec-success /pid == $target/ { printf("%s\n", probename); }
+        proc:::exec /pid == $target/ { printf("%s\n", args[0]); }
+        inline psinfo_t *parent = xlate <psinfo_t *> (curthread->real_parent);
+        proc:::exit /pid == $target/ { printf("invented %d\n", parent->pr_argc); }
+        proc:::exit /pid == $target/ { this->whole = *parent; printf("%s %d\n", this->whole.pr_fname, this->whole.pr_argc); }'
+    [[ $output == *"unknown value (it is in another process's memory)"* && ${#lines[@]} == 1 ]]
+    [[ $(<out) == $'/no/such/program\nexec-failure\n/proc/self/exe\nexec-success\ndtrace -1' ]]
 }
 
 @test "sched, sysinfo, vminfo and sdt see a process work and sleep, and stacks have names" {
@@ -56,23 +76,55 @@ tcp:::accept-refused /inside[arg0]/ { printf("refused %s %d\n", args[2]->ip_sadd
 tcp:::send, tcp:::receive /inside[arg0] && args[4]->tcp_flags & TH_PUSH/ {
     printf("tcp %s %s %d %d\n", probename, args[3]->tcps_laddr, args[4]->tcp_dport, args[2]->ip_plength - args[4]->tcp_offset);
 }
+tcp:::send, tcp:::receive /inside[arg0] && args[4]->tcp_flags & TH_PUSH/ {
+    printf("%s %s %s %d %d\n", probename, args[3]->tcps_laddr, tcp_state_string[args[3]->tcps_state],
+        args[4]->tcp_seq == (probename == "send" ? args[3]->tcps_suna : args[3]->tcps_rnxt), args[1]->cs_cid == args[3]->tcps_addr && args[1]->cs_cid);
+}
+tcp:::send, tcp:::receive /inside[arg0] && args[4]->tcp_flags & TH_SYN/ {
+    printf("%s %#x %s\n", probename, args[4]->tcp_flags & (TH_SYN | TH_ACK), tcp_state_string[args[3]->tcps_state]);
+}
 udp::: /inside[arg0]/ { printf("udp %s %s %d %d\n", probename, args[2]->ip_daddr, args[3]->udps_lport, args[4]->udp_length); }
 ip::: /inside[arg0] && args[4]->ipv4_protocol + args[5]->ipv6_nexthdr == IPPROTO_UDP/ {
     printf("ip %s %d %s %d\n", probename, args[2]->ip_ver, args[3]->if_name, args[2]->ip_plength);
 }
 END
-    unshare --net bash -c 'dtrace -q -o out -s network.d -c "$1 network" "$(stat -Lc %i /proc/self/ns/net)"' - "$SUBJECT"
+    trace_network
     for address in 127.0.0.1 ::1; do
         has {connect-request,connect-established,accept-established}" $address 4000" "connect-refused $address 4001" \
-            "refused $address 4001" "tcp "{send,receive}" $address 4000 5" "udp "{send,receive}" $address 4000 15"
+            "refused $address 4001" "tcp "{send,receive}" $address 4000 5" "udp "{send,receive}" $address 4000 15" \
+            {send,receive}" $address state-established 1 1"
     done
     has 'from state-closed' 'ip '{send,receive}' '{4,6}' lo 15'
+    has 'send 0x2 state-syn-sent' 'receive 0x2 <unknown>' 'send 0x12 state-syn-received' 'receive 0x12 state-syn-sent'
+}
+
+@test "the segment that establishes a connection is known with fbt, and refused without" {
+    cat >network.d <<'END'
+tcp:::accept-established, tcp:::connect-established /((struct sock *)arg1)->__sk_common.skc_net.net->ns.inum == $1/ {
+    printf("%s %d %#x %d %d\n", probename, args[2]->ip_ver, args[4]->tcp_flags & (TH_SYN | TH_ACK),
+        args[4]->tcp_offset >= 20, args[2]->ip_plength - args[4]->tcp_offset);
+}
+END
+    run trace_network
+    if has_fbt; then
+        has 'accept-established '{4,6}' 0x10 1 0' 'connect-established '{4,6}' 0x12 1 0'
+    else
+        [[ $status == 1 && $output == *'known only on a kernel with fbt'* ]]
+    fi
+}
+
+@test "sysinfo counts the calls and bytes of reads and writes" {
+    dtrace -q -c "$SUBJECT files" -o out -n 'syscall::write:entry /pid == $target && arg2 == 9/ { self->on = 1; }
+        sysinfo:::writech, sysinfo:::readch, sysinfo:::sysread /self->on/ { printf("%s %d\n", probename, args[0]); }
+        sysinfo:::syswrite /pid == $target/ { @ = sum(args[0]); }
+        END { printa("syswrite %@d\n", @); }'
+    [[ $(<out) == $'writech 9\nsysread 1\nreadch 5\nwritech 6\nsyswrite 2' ]]
 }
 
 @test "fbt works, or says in one line that the kernel allows neither way" {
     run dtrace -q -c "$SUBJECT files" -o out -n 'fbt::vfs_write:entry /pid == $target && args[2] == 9/ { printf("%s\n", args[0]->f_path.dentry->d_name.name); self->in = 1; }
         fbt::vfs_write:return /self->in/ { printf("%d\n", args[1]); self->in = 0; }'
-    if ktrace --check | grep -Eqi '^ *(fentry|kprobes).* (yes|works)'; then
+    if has_fbt; then
         has made.txt 9
     else
         [[ $status == 1 && ${lines[0]} == *'fbt needs fentry or kprobes'* ]]

@@ -58,6 +58,19 @@ teardown() {
     tool unfreed "$PROGRAMS/probed allocate" -x oformat=folded
     grep -q 'probed`allocate;probed`leak;libc.so.6`malloc 15000$' out
     run -1 grep borrow out
+    rm out
+    tool unfreed "$PROGRAMS/probed allocate"
+    grep -Eq '^ +15000$' out
+    run -1 grep -E 'borrow|^ +0$' out
+    rm out
+    tool unfreed "$PROGRAMS/probed align" -x oformat=folded
+    [[ $(awk '!/_IO_/ { print $NF }' out | sort -n | xargs) == '1128 20000 300000 5000000' ]]
+}
+
+@test "functimes includes a tail call's time, or says that it cannot" {
+    tool functimes "$PROGRAMS/probed tails" a.out '[jt][uh][mr]*'
+    awk '$1 == "jump_to_rest" && $2 >= 100000 && $4 == 1' out | grep .
+    [[ $(grep note: out) == 'note: 1 calls of through are timed only as far as a tail call that cannot be followed' ]]
 }
 
 @test "the guide's slow function is found, by sampling and by timing" {

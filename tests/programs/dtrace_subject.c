@@ -86,6 +86,18 @@ static int use_processes(void)
     return wait(NULL) < 0;
 }
 
+/* Both paths are in pages that the process has never touched. */
+static int exec_untouched(void)
+{
+    size_t page = getpagesize();
+    int file = memfd_create("paths", 0);
+    if (pwrite(file, "/no/such/program", 17, 0) < 0 || pwrite(file, "/proc/self/exe", 15, (off_t)page) < 0)
+        return 1;
+    for (size_t offset = 0; offset <= page; offset += page)
+        execl(mmap(NULL, page, PROT_READ, MAP_PRIVATE, file, (off_t)offset), "subject", "sleep", NULL);
+    return 1;
+}
+
 /* Connects to port 4000, which accepts, and to 4001, which does not; sends 5 bytes by TCP and 7 by UDP. */
 static int use_network(int family)
 {
@@ -96,10 +108,11 @@ static int use_network(int family)
     int listener = socket(family, SOCK_STREAM, 0), client = socket(family, SOCK_STREAM, 0),
         datagrams = socket(family, SOCK_DGRAM, 0);
     char bytes[8] = "1234567";
-    if (bind(listener, address, size) < 0 || listen(listener, 1) < 0 || connect(client, address, size) < 0 ||
-        write(client, bytes, 5) != 5 || read(accept(listener, NULL, NULL), bytes, 5) != 5 ||
-        bind(datagrams, address, size) < 0 || sendto(datagrams, bytes, 7, 0, address, size) != 7 ||
-        read(datagrams, bytes, 7) != 7)
+    if (bind(listener, address, size) < 0 || listen(listener, 1) < 0 || connect(client, address, size) < 0)
+        return 1;
+    int server = accept(listener, NULL, NULL);
+    if (write(client, bytes, 5) != 5 || read(server, bytes, 5) != 5 || bind(datagrams, address, size) < 0 ||
+        sendto(datagrams, bytes, 7, 0, address, size) != 7 || read(datagrams, bytes, 7) != 7)
         return 1;
     four.sin_port = six.sin6_port = htons(4001);
     return connect(socket(family, SOCK_STREAM, 0), address, size) == 0;
@@ -124,6 +137,8 @@ int main(int argc, char **argv)
         return use_files();
     if (strcmp(mode, "processes") == 0)
         return use_processes();
+    if (strcmp(mode, "untouched") == 0)
+        return exec_untouched();
     if (strcmp(mode, "network") == 0)
         return raise_loopback() || use_network(AF_INET) || use_network(AF_INET6);
     return strcmp(mode, "sleep") == 0 ? usleep(50000) : 2;

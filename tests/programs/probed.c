@@ -1,6 +1,7 @@
 /* Functions and static probes for the pid and USDT providers. The argument names a scene; each prints its result. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -42,6 +43,7 @@ int global_number = -77;
 
 long twice(long number);
 long hop(long number);                         /* one instruction: a tail call of twice() */
+long skip(long number);                        /* a tail call of hop() */
 long if_less(long number, long bound);         /* twice(number) by a conditional tail call, or else 1 */
 long through(long number, long (*next)(long)); /* an indirect jump: to `next`, or within itself if that is NULL */
 long holds_data(void);                         /* has bytes after its return that cannot be decoded as it runs */
@@ -49,12 +51,14 @@ long holds_data(void);                         /* has bytes after its return tha
 #ifdef __x86_64__
 FUNCTION(twice, "lea (%rdi,%rdi), %rax; ret");
 FUNCTION(hop, "jmp twice");
+FUNCTION(skip, "inc %rdi; jmp hop");
 FUNCTION(if_less, "cmp %rsi, %rdi; jl twice; mov $1, %eax; ret");
 FUNCTION(through, "lea 1f(%rip), %rax; test %rsi, %rsi; cmovne %rsi, %rax; jmp *%rax; 1: mov $2, %eax; ret");
 FUNCTION(holds_data, "jmp 1f; .byte 0xb8; 1: xor %eax, %eax; nop; nop; ret");
 #else
 FUNCTION(twice, "add x0, x0, x0; ret");
 FUNCTION(hop, "b twice");
+FUNCTION(skip, "add x0, x0, 1; b hop");
 FUNCTION(if_less, "cmp x0, x1; b.lt twice; mov x0, 1; ret");
 FUNCTION(through, "adr x2, 1f; cmp x1, 0; csel x2, x1, x2, ne; br x2; 1: mov x0, 2; ret");
 FUNCTION(holds_data, "mov x0, 0; ret; .byte 0");
@@ -87,7 +91,7 @@ static long calls(void)
 {
     size_t (*volatile length)(const char *) = strlen;
     char text[] = "marked";
-    long sum = hop(3);
+    long sum = skip(2);
     pthread_t thread;
 
     sum += if_less(-4, 0);
@@ -194,6 +198,39 @@ static long allocate(void)
     return 0;
 }
 
+static long align(void)
+{
+    void *block;
+
+    sink = (long)aligned_alloc(64, 128);
+    sink = (long)memalign(64, 1000);
+    sink = (long)valloc(20000);
+    sink = posix_memalign(&block, 64, 300000);
+    sink = posix_memalign(&block, 3, 4000000);
+    sink = (long)reallocarray(NULL, 1000, 5000);
+    return 0;
+}
+
+static KEPT long rest(long microseconds)
+{
+    long result = usleep(microseconds);
+
+    NO_TAIL_CALL();
+    return result;
+}
+
+long jump_to_rest(long microseconds);
+#ifdef __x86_64__
+FUNCTION(jump_to_rest, "jmp rest");
+#else
+FUNCTION(jump_to_rest, "b rest");
+#endif
+
+static long tails(void)
+{
+    return jump_to_rest(100000) + through(1000, rest);
+}
+
 static double now(void)
 {
     struct timespec time;
@@ -225,7 +262,8 @@ int main(int count, char **arguments)
         const char *name;
         long (*play)(void);
     } scenes[] = {{"calls", calls},         {"notes", notes}, {"stacks", stacks},     {"confined", confined},
-                  {"generated", generated}, {"serve", serve}, {"allocate", allocate}, {"repeat", repeat}};
+                  {"generated", generated}, {"serve", serve}, {"allocate", allocate}, {"repeat", repeat},
+                  {"align", align},         {"tails", tails}};
 
     for (size_t i = 0; count == 2 && i < COUNT_OF(scenes); i++) {
         if (strcmp(arguments[1], scenes[i].name) == 0)

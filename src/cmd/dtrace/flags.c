@@ -192,7 +192,7 @@ void flags_parse(struct flags *flags, struct d_compiler *compiler, int argc, cha
     if (!compiler->sources && flags->generates)
         message_usage(usage, "-%c needs a script that declares a provider; --help lists the flags", flags->generates);
     if (!compiler->sources && !compiler->listing)
-        message_usage(usage, "no probes specified");
+        message_usage(usage, "no probes specified: give a script with -s, or clauses with -n");
     if (!compiler->sources)
         d_compiler_add(compiler, D_FROM_OPTION, ":::", ":::");
 

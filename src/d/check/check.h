@@ -46,6 +46,7 @@ struct d_checker {
     unsigned conditional;           /* how many branches deep */
     bool used_arguments;
     bool recorded;      /* something that rules out a later speculate() or commit() */
+    bool is_composing;  /* a whole translation, in which one member must not spoil the rest */
     bool wants_address; /* of the kernel symbol being checked */
 };
 

@@ -179,6 +179,8 @@ struct d_node *d_translate_whole(struct d_checker *checker, struct d_node *trans
     struct d_local input = {0};
     const struct d_node *let = bind(checker, &input, &translator->input, translation->left);
     struct d_node *whole = d_typed(checker, D_NODE_COMPOSE, translation, translator->output);
+    bool was_composing = checker->is_composing;
+    checker->is_composing = true;
     for (struct d_translation *each = translator->members; each; each = each->next) {
         struct d_node *part = d_typed(checker, D_NODE_MEMBER, translation, NULL);
         d_type_member(checker->compiler, translator->output, each->member, &part->member);
@@ -186,6 +188,7 @@ struct d_node *d_translate_whole(struct d_checker *checker, struct d_node *trans
         part->right = member_value(checker, &input, each, &part->member);
         *D_APPEND(checker->compiler, whole->items, whole->count) = part;
     }
+    checker->is_composing = was_composing;
     return surround(checker, let, whole);
 }
 

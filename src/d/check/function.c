@@ -60,11 +60,14 @@ static const struct d_function functions[] = {
     {"toupper", "s", NULL, "string", "d_toupper"},
 
     /* For the library alone. */
+    {"__absent", "s", d_check_unknown},
     {"__arguments", "aa", NULL, "string", "d_arguments"},
     {"__cgroup_path", "p", NULL, "string", "d_cgroup_path"},
     {"__descends_from", "iii", NULL, "int", "d_descends_from"},
+    {"__is_readable", "a", NULL, "int", "d_is_readable"},
     {"__peek", "a", NULL, "void *", "d_peek"},
     {"__path", "ppp", NULL, "string", "d_path"},
+    {"__unknown", "s", d_check_unknown, .form = D_CALL_FAULT},
 
     {"stack", "|@", OPAQUE(d_check_stack, D_STACK, D_CALL_STACK)},
     {"ustack", "|@@", OPAQUE(d_check_stack, D_USER_STACK, D_CALL_STACK)},
@@ -300,6 +303,17 @@ struct d_node *d_check_refused(struct d_checker *checker, struct d_node *call)
     checker->compiler->refused =
         d_format(checker->compiler, "%s( ) is not possible on Linux: %s", call->function->name, call->function->target);
     return d_typed(checker, D_NODE_SEQUENCE, call, call->type);
+}
+
+/* An integer that cannot be had, and why. __absent() refuses the script; __unknown() faults if it is reached. */
+struct d_node *d_check_unknown(struct d_checker *checker, struct d_node *call)
+{
+    call->type = checker->compiler->types.int64;
+    if (checker->is_composing)
+        return d_integer(checker, call, call->type, -1);
+    if (call->function->form != D_CALL_FAULT)
+        D_REFUSE(checker, call, "D_XLATE_NOCONV", "%s", call->items[0]->text);
+    return call;
 }
 
 struct d_node *d_check_speculation(struct d_checker *checker, struct d_node *call)

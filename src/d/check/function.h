@@ -11,7 +11,8 @@ enum d_call_form {
     D_CALL_STACK,
     D_CALL_SYMBOL,
     D_CALL_SPECULATE,
-    D_CALL_COMMIT
+    D_CALL_COMMIT,
+    D_CALL_FAULT
 };
 
 struct d_function {
@@ -43,7 +44,7 @@ struct d_node *d_check_arguments(struct d_checker *checker, const struct d_node 
 /* What `check` can be. */
 typedef struct d_node *d_call_check(struct d_checker *checker, struct d_node *call);
 d_call_check d_check_subroutine, d_check_alloca, d_check_copy_into, d_check_inet_ntoa6, d_check_stack, d_check_symbol;
-d_call_check d_check_refused, d_check_speculation;
+d_call_check d_check_refused, d_check_speculation, d_check_unknown;
 d_call_check d_check_trace, d_check_tracemem, d_check_print, d_check_printf, d_check_printa, d_check_plain_action;
 d_call_check d_check_aggregation_action, d_check_aggregator;
 

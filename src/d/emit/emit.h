@@ -30,6 +30,7 @@ struct d_fault_place {
     const struct d_enabling *enabling;
     struct d_position position;
     unsigned statement; /* from 1; 0 is the predicate */
+    const char *reason; /* why a value is not known, if that is the fault */
 };
 
 void d_emit(struct d_compiler *compiler);
@@ -134,6 +135,13 @@ void d_emit_composition(struct d_emitter *emitter, const struct d_node *node);
 /* emit_action.c */
 void d_emit_action(struct d_emitter *emitter, const struct d_action *action);
 void d_emit_aggregation(struct d_emitter *emitter, const struct d_node *node);
+
+/* emit_main.c */
+struct d_code *d_emit_main(struct d_emitter *emitter, struct d_code **groups, size_t count);
+void d_call_group(struct d_emitter *emitter, struct d_code *group);
+
+/* R0 = the frame whose index is in R0, which stays at the top of the stack. */
+void d_look_up_frame(struct d_code *code);
 
 /* link.c */
 struct d_code *d_runtime_function(struct d_compiler *compiler, const char *name);

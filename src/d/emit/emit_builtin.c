@@ -232,10 +232,24 @@ static void emit_runtime_call(struct d_emitter *emitter, const struct d_node *no
         d_extend(emitter->code, R0, node->type->size, node->type->is_signed);
 }
 
+/* The branch is never taken, but leaves no code unreachable, which the verifier would refuse. */
+static void emit_unknown(struct d_emitter *emitter, const char *reason)
+{
+    struct d_compiler *compiler = emitter->compiler;
+    int never = d_label(emitter->code);
+    d_set(emitter->code, R0, 0);
+    d_if(emitter->code, R0, BPF_JNE, 0, never);
+    d_raise(emitter, D_FAULT_OPERATION, R0);
+    compiler->fault_places[compiler->fault_place_count - 1].reason = reason;
+    d_place(emitter->code, never);
+}
+
 void d_emit_call(struct d_emitter *emitter, const struct d_node *node)
 {
     if (node->function->form == D_CALL_COPYINSTR) {
         d_emit_string(emitter, node);
+    } else if (node->function->form == D_CALL_FAULT) {
+        emit_unknown(emitter, node->items[0]->text);
     } else if (d_is_opaque(node->type)) {
         s32 value = d_temporary(emitter, node->type->size);
         d_emit_opaque_into(emitter, node, value);

@@ -20,6 +20,8 @@ typedef struct devinfo {
 /* Operations 0 and 1 are read and write. Flushes, discards and commands move no data, and are left out. */
 inline struct request *__request[int64_t address] = (struct request *)address;
 inline int __moves_data[struct request *r] = (r->cmd_flags & 0xff) <= 1 && r->__data_len != 0 && r->q->disk != NULL;
+inline int __completes_request = (uint32_t)__raw2 >= __request[__raw0]->__data_len;
+inline int __block_flags[uint32_t flags] = flags & 1 ? B_WRITE | (flags & 1 << `__REQ_SYNC ? 0 : B_ASYNC) : B_READ;
 inline dev_t __device_of_disk[struct gendisk *disk] = disk->major << 20 | disk->first_minor;
 
 /* The block layer's status is the second raw value of a completion, and there is none at the start. */
@@ -27,8 +29,7 @@ inline int __block_error[uint8_t status] =
     status == 0 ? 0 : status == 1 ? EOPNOTSUPP : status == 2 ? ETIMEDOUT : status == 3 ? ENOSPC : status == 7 ? ENODATA : EIO;
 
 translator bufinfo_t <struct request *r> {
-    b_flags = r->cmd_flags & 1 ? B_WRITE | (r->cmd_flags & 1 << `__REQ_SYNC ? 0 : B_ASYNC) | ((uint8_t)__raw1 ? B_ERROR : 0) :
-                                 B_READ | ((uint8_t)__raw1 ? B_ERROR : 0);
+    b_flags = __block_flags[r->cmd_flags] | ((uint8_t)__raw1 ? B_ERROR : 0);
     b_bcount = r->__data_len;
     b_addr = (caddr_t)r;
     b_lblkno = r->__sector;
@@ -71,4 +72,35 @@ translator fileinfo_t <struct dentry *d> {
     fi_offset = -1;
     fi_mount = "<unknown>";
     fi_oflags = 0;
+};
+
+/*
+ * A wait is a sleep for I/O by a thread whose last request is unfinished. library.c has the clauses that follow requests.
+ * The request is gone when the thread wakes, so its facts are copied as the wait begins.
+ */
+struct task_struct *__requester[int64_t];
+self int64_t __last_request;
+self int __is_waiting, __awaited_flags;
+self uint64_t __awaited_length, __awaited_sector;
+self struct gendisk *__awaited_disk;
+self struct dentry *__awaited_file;
+
+inline int __awaits[struct request *r] =
+    (self->__awaited_flags = __block_flags[r->cmd_flags], self->__awaited_length = r->__data_len,
+     self->__awaited_sector = r->__sector, self->__awaited_disk = r->q->disk,
+     self->__awaited_file = __dentry_of[__inode_of[r]], 1);
+inline int __begins_wait =
+    curthread->in_iowait && !__stays_runnable[__raw0] && __requester[self->__last_request] == curthread &&
+    __awaits[__request[self->__last_request]];
+
+struct __awaited { char unused; };
+
+translator bufinfo_t <struct __awaited *r> {
+    b_flags = self->__awaited_flags;
+    b_bcount = self->__awaited_length;
+    b_addr = (caddr_t)r;
+    b_lblkno = self->__awaited_sector;
+    b_blkno = self->__awaited_sector;
+    b_bufsize = self->__awaited_length;
+    b_edev = __device_of_disk[self->__awaited_disk];
 };

@@ -17,10 +17,15 @@ inline uint64_t vtimestamp =
                             self->__run_time = curthread->se.sum_exec_runtime + 1 - (timestamp - __switched[cpu * 8])),
      self->__run_time + (timestamp - __switched[cpu * 8]));
 
-/* Only the current process's arguments can be read, and only while they are in memory. Otherwise this is its name. */
+/* Only the current process's memory can be read. A child that is being forked (state 0x800) has a copy of it. */
+inline int __shares_memory[struct task_struct *t] =
+    t->mm != NULL && (t->mm == curthread->mm ||
+                      (t->__state == 0x800 && curthread->mm != NULL && t->mm->arg_start == curthread->mm->arg_start));
+
+/* Where the arguments cannot be read, this is the name. */
 inline string __first_of[string wanted, string other] = wanted != NULL ? wanted : other;
 inline string __arguments_of[struct task_struct *t] =
-    __first_of[t->mm != NULL && t->mm == curthread->mm ? __arguments(t->mm->arg_start, t->mm->arg_end) : NULL, t->comm];
+    __first_of[__shares_memory[t] ? __arguments(t->mm->arg_start, t->mm->arg_end) : NULL, t->comm];
 inline string execargs = __arguments_of[curthread];
 
 typedef struct timestruc {
@@ -54,8 +59,9 @@ typedef struct psinfo {
 
 /* A new program's stack starts with the count of its arguments, and then their addresses. */
 inline int __word_size_of[struct task_struct *t] = t->mm != NULL && t->mm->start_stack >> 32 == 0 ? 4 : 8;
+inline int64_t __in_other_process = __unknown("it is in another process's memory");
 inline int __argc_of[struct task_struct *t] =
-    t->mm != NULL && t->mm == curthread->mm ? *(int *)copyin(t->mm->start_stack, sizeof(int)) : 0;
+    t->mm == NULL ? 0 : __shares_memory[t] ? *(int *)copyin(t->mm->start_stack, sizeof(int)) : __in_other_process;
 inline dev_t __device_of_terminal[struct tty_struct *tty] =
     tty != NULL ? (tty->driver->major << 20) + tty->driver->minor_start + tty->index : -1;
 
@@ -76,7 +82,8 @@ translator psinfo_t <struct task_struct *t> {
     pr_psargs = __arguments_of[t];
     pr_argc = __argc_of[t];
     pr_argv = t->mm != NULL ? t->mm->start_stack + __word_size_of[t] : 0;
-    pr_envp = __argc_of[t] ? t->mm->start_stack + (__argc_of[t] + 2) * __word_size_of[t] : 0;
+    pr_envp = t->mm == NULL ? 0 :
+              __shares_memory[t] ? t->mm->start_stack + (__argc_of[t] + 2) * __word_size_of[t] : __in_other_process;
     pr_dmodel = __word_size_of[t] == 4 ? PR_MODEL_ILP32 : PR_MODEL_LP64;
     pr_taskid = 0;
     pr_projid = 0;
@@ -134,6 +141,15 @@ inline psetid_t pset = 0;
 inline struct task_struct *__task[int64_t address] = (struct task_struct *)address;
 inline int __exit_reason = curthread->exit_code & 0x80 ? CLD_DUMPED : curthread->exit_code & 0x7f ? CLD_KILLED : CLD_EXITED;
 inline int __stays_runnable[int preempted] = (char)preempted || curthread->__state == 0;
+
+/* The address of the path of an exec whose probe has yet to fire; and where the probe that fires finds its path. */
+self uint64_t __put_off;
+this uint64_t __exec_path;
+this const char *__exec_name;
+
+/* The offset of the tail call by which a probed function left, by the probe, stack pointer and return address. */
+self uint64_t __tail_calls[int, uint64_t, uint64_t];
+this uint64_t __tail_call;
 
 /* When a thread began to wait for a lock, by the kind of wait. Taking the time frees the entry. */
 uint64_t __contended[struct task_struct *, int64_t, int];

@@ -59,7 +59,8 @@ static const struct {
 
 struct function {
     const char *name, *module;
-    u64 address; /* somewhere in it; 0 if tracefs does not say */
+    u64 address;    /* somewhere in it; 0 if tracefs does not say */
+    bool is_wanted; /* by name, and not just by a pattern */
 };
 
 struct state {
@@ -123,10 +124,10 @@ static void provide(struct d_search *search)
     static const char *const names[] = {"entry", "return"};
     if (!d_search_allows(search, D_NAME, names[0]) && !d_search_allows(search, D_NAME, names[1]))
         return;
-    const struct state *state = state_of(search->compiler);
+    struct state *state = state_of(search->compiler);
     if (state->count == 0 && d_search_is_exact(search, D_PROVIDER))
         search->excuse = "fbt needs fentry or kprobes, and this kernel allows neither (see ktrace --check)";
-    for (const struct function *function = state->functions; function < state->functions + state->count; function++) {
+    for (struct function *function = state->functions; function < state->functions + state->count; function++) {
         if (!d_search_allows(search, D_FUNCTION, function->name) || strchr(function->name, '.'))
             continue;
         const char *reason = reason_to_deny(function->name);
@@ -136,6 +137,7 @@ static void provide(struct d_search *search)
             struct d_probe *probe =
                 d_search_offer(search, (const char *[]){"fbt", function->module, function->name, names[side]},
                                D_IDS_FBT + 2 * (function - state->functions) + side);
+            function->is_wanted |= probe && d_search_is_exact(search, D_FUNCTION);
             if (probe && !probe->data) {
                 probe->data = function;
                 probe->number = side;
@@ -181,13 +183,6 @@ static void describe(struct d_compiler *compiler, struct d_probe *probe)
             (struct d_argument){d_type_name(compiler, result), result, "arg1"};
 }
 
-static void emit_cookie(struct d_compiler *compiler, const struct d_hook *hook, struct d_code *code, int none)
-{
-    (void)compiler, (void)hook, (void)none;
-    d_move(code, R1, R6);
-    d_helper(code, BPF_FUNC_get_attach_cookie);
-}
-
 /* In a hook for returns, `number` is not 0, and the one raw value is the result. */
 static void emit_register(struct d_compiler *compiler, const struct d_hook *hook, struct d_code *code, unsigned number)
 {
@@ -207,6 +202,7 @@ static const struct function *function_at(const struct d_hook *hook, size_t site
     return hook->data ? hook->data : hook->sites[site].probe->data;
 }
 
+/* The kernel lists functions that it will not put a kprobe on: those that it forbids, and names that are not unique. */
 static int attach_singly(struct d_attachment *attachment, struct error *error)
 {
     const struct d_hook *hook = attachment->hook;
@@ -214,12 +210,20 @@ static int attach_singly(struct d_attachment *attachment, struct error *error)
     buffer_read_file(&type, "/sys/bus/event_source/devices/kprobe/type", 64);
     struct perf_event_attr attributes = {
         .type = strtoul(buffer_string(&type), NULL, 10), .size = sizeof(attributes), .config = hook->number};
+    const char *example = NULL;
+    size_t left_out = 0;
     buffer_free(&type);
     for (size_t i = 0; i < hook->site_count; i++) {
         if (d_attachment_advance(attachment, i, hook->site_count, error) < 0)
             return -1;
         attributes.kprobe_func = (uintptr_t)function_at(hook, i)->name;
         int event = (int)syscall(SYS_perf_event_open, &attributes, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
+        if (event < 0 && (errno == EINVAL || errno == EADDRNOTAVAIL) && !hook->data &&
+            !function_at(hook, i)->is_wanted) {
+            example = function_at(hook, i)->name;
+            left_out++;
+            continue;
+        }
         if (event < 0)
             return error_system(error, "cannot put a kprobe on %s", function_at(hook, i)->name);
         LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = i);
@@ -228,7 +232,12 @@ static int attach_singly(struct d_attachment *attachment, struct error *error)
         if (d_attachment_keep(attachment, link, error) < 0)
             return -1;
     }
-    return d_attachment_advance(attachment, hook->site_count, hook->site_count, error);
+    int result = d_attachment_advance(attachment, hook->site_count, hook->site_count, error);
+    if (left_out && attachment->compiler->on_notice)
+        attachment->compiler->on_notice(d_format(attachment->compiler,
+                                                 "left out %zu probe%s that the kernel refuses, such as %s", left_out,
+                                                 left_out == 1 ? "" : "s", example));
+    return result;
 }
 
 static int attach_together(struct d_attachment *attachment, struct error *error)
@@ -254,7 +263,7 @@ static int attach_together(struct d_attachment *attachment, struct error *error)
     return result;
 }
 
-#define KPROBE_HOOK .has_kernel_stack = true, .emit_site = emit_cookie, .emit_raw = emit_register
+#define KPROBE_HOOK .has_kernel_stack = true, .emit_site = d_emit_cookie, .emit_raw = emit_register
 #define FENTRY_HOOK .has_kernel_stack = true, .tracer_frames = 2, .attach = d_tracepoint_attach
 
 static const struct d_hook_kind single_hook = {BPF_PROG_TYPE_KPROBE, KPROBE_HOOK, .attach = attach_singly};
@@ -320,7 +329,7 @@ static const struct function *find_function(struct d_compiler *compiler, const c
 {
     const struct state *state = state_of(compiler);
     size_t length = strlen(name);
-    for (size_t i = 0; i < state->count && state->has_kprobes; i++) {
+    for (size_t i = 0; i < state->count; i++) {
         const char *found = state->functions[i].name;
         if (strncmp(found, name, length) == 0 && (!found[length] || strncmp(found + length, ".isra", 5) == 0))
             return &state->functions[i];
@@ -328,9 +337,14 @@ static const struct function *find_function(struct d_compiler *compiler, const c
     return NULL;
 }
 
-bool d_function_is_traceable(struct d_compiler *compiler, const char *function)
+bool d_fbt_offers(struct d_compiler *compiler, const char *function)
 {
     return find_function(compiler, function);
+}
+
+bool d_function_is_traceable(struct d_compiler *compiler, const char *function)
+{
+    return state_of(compiler)->has_kprobes && find_function(compiler, function);
 }
 
 struct d_hook *d_function_hook(struct d_compiler *compiler, const char *name, const char *function)

@@ -8,14 +8,15 @@
     {                          \
         type, "__raw0", BUFFER \
     }
-#define PACKET(...)                                                                                                  \
-    {                                                                                                                \
-        OF_PACKET("pktinfo_t *"), {"csinfo_t *", BUFFER "->sk", BUFFER "->sk"}, OF_PACKET("ipinfo_t *"), __VA_ARGS__ \
+#define PACKET(socket, ...)                                                                                   \
+    {                                                                                                         \
+        OF_PACKET("pktinfo_t *"), {"csinfo_t *", BUFFER "->sk", socket}, OF_PACKET("ipinfo_t *"), __VA_ARGS__ \
     }
-#define IP_ARGUMENTS \
-    PACKET({"ifinfo_t *", BUFFER "->dev", BUFFER "->dev"}, OF_PACKET("ipv4info_t *"), OF_PACKET("ipv6info_t *"))
-#define TCP_ARGUMENTS PACKET(OF_PACKET("tcpsinfo_t *"), OF_PACKET("tcpinfo_t *"))
-#define UDP_ARGUMENTS PACKET(OF_PACKET("udpsinfo_t *"), OF_PACKET("udpinfo_t *"))
+#define IP_ARGUMENTS                                                                                 \
+    PACKET(BUFFER "->sk", {"ifinfo_t *", BUFFER "->dev", BUFFER "->dev"}, OF_PACKET("ipv4info_t *"), \
+           OF_PACKET("ipv6info_t *"))
+#define TCP_ARGUMENTS PACKET("__socket_of[" BUFFER "]", OF_PACKET("tcpsinfo_t *"), OF_PACKET("tcpinfo_t *"))
+#define UDP_ARGUMENTS PACKET(BUFFER "->sk", OF_PACKET("udpsinfo_t *"), OF_PACKET("udpinfo_t *"))
 #define IS_TCP " && this->__protocol == IPPROTO_TCP"
 #define IS_UDP " && this->__protocol == IPPROTO_UDP"
 

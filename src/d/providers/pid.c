@@ -4,69 +4,18 @@
  * A function that cannot be probed is refused if it is named, and left out with a notice if a pattern found it. A
  * pattern gives each piece of code one probe, under its best name, so that no call counts twice.
  */
+#include "d/providers/pid.h"
+
 #include <stdlib.h>
 
 #include "base/nearest.h"
-#include "d/providers/process.h"
 #include "d/providers/providers.h"
-#include "symbols/function.h"
 
 #ifdef __x86_64__
-enum {
-    MACHINE = EM_X86_64,
-    PROGRAM_COUNTER = REGISTER_X86_PC,
-    RESULT = 10,
-    STACK_POINTER = REGISTER_X86_SP,
-    FIRST_ON_STACK = 8
-};
-static const s8 c_registers[] = {14, 13, 12, 11, 9, 8}, go_registers[] = {10, 5, 11, 14, 13, 9, 8, 7, 6};
-
-/* By pairs: an odd condition is the opposite of the one before it. __raw0 is the flags. */
-static const char *const conditions[] = {"__raw0 & 0x800",
-                                         "__raw0 & 1",
-                                         "__raw0 & 0x40",
-                                         "__raw0 & 0x41",
-                                         "__raw0 & 0x80",
-                                         "__raw0 & 4",
-                                         "(__raw0 ^ __raw0 >> 4) & 0x80",
-                                         "((__raw0 ^ __raw0 >> 4) & 0x80) | (__raw0 & 0x40)"};
+#define MACHINE EM_X86_64
 #else
-enum {
-    MACHINE = EM_AARCH64,
-    PROGRAM_COUNTER = REGISTER_ARM_PC,
-    RESULT = 0,
-    STACK_POINTER = REGISTER_ARM_SP,
-    FIRST_ON_STACK = 0
-};
-static const s8 c_registers[] = {0, 1, 2, 3, 4, 5, 6, 7}, go_registers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
-static const char *const conditions[] = {"__raw0 >> 30 & 1",
-                                         "__raw0 >> 29 & 1",
-                                         "__raw0 >> 31 & 1",
-                                         "__raw0 >> 28 & 1",
-                                         "(__raw0 >> 29 & 3) == 1",
-                                         "!((__raw0 >> 31 ^ __raw0 >> 28) & 1)",
-                                         "!(((__raw0 >> 31 ^ __raw0 >> 28) | __raw0 >> 30) & 1)"};
+#define MACHINE EM_AARCH64
 #endif
-
-enum role {
-    ENTRY,
-    RETURN,
-    OFFSET
-};
-
-struct place {
-    struct function_range body;
-    struct instruction instruction;
-};
-
-/* A probe's data. */
-struct places {
-    pid_t pid;
-    struct elf_file *file;
-    enum role role;
-    struct place *items;
-    size_t count;
-};
 
 /* Overloads, statics of one name and an IFUNC's choices are one function with several bodies. */
 struct function {
@@ -99,15 +48,16 @@ static void refuse(struct scan *scan, const struct function *function, const cha
         scan->first_left_out = d_format(compiler, "%s: %s", probe, why);
 }
 
-static struct places *new_places(const struct scan *scan, enum role role)
+static struct d_pid_places *new_places(const struct scan *scan, enum d_pid_role role)
 {
-    struct places *places = D_NEW(scan->search->compiler, struct places);
+    struct d_pid_places *places = D_NEW(scan->search->compiler, struct d_pid_places);
 
-    *places = (struct places){scan->process->pid, scan->file, role};
+    *places = (struct d_pid_places){scan->process->pid, scan->file, role};
     return places;
 }
 
-static void offer(struct scan *scan, const struct function *function, const char *name, const struct places *places)
+static void offer(struct scan *scan, const struct function *function, const char *name,
+                  const struct d_pid_places *places)
 {
     struct d_probe *probe = d_process_offer(scan->search, scan->provider, scan->file, function->name, name);
 
@@ -115,23 +65,23 @@ static void offer(struct scan *scan, const struct function *function, const char
         probe->data = places;
 }
 
-static void offer_end(struct scan *scan, const struct function *function, const char *name, enum role role)
+static void offer_end(struct scan *scan, const struct function *function, const char *name, enum d_pid_role role)
 {
-    struct places *places = new_places(scan, role);
+    struct d_pid_places *places = new_places(scan, role);
     struct error error;
 
     for (const struct function_range *body = function->bodies; body < function->bodies + function->count; body++) {
         struct instruction entry = {0}, *exits = NULL;
         size_t count = 1;
 
-        if ((role == ENTRY ? function_entry(scan->file, *body, &entry.address, &error)
-                           : function_exits(scan->file, *body, &exits, &count, &error)) < 0) {
+        if ((role == D_PID_ENTRY ? function_entry(scan->file, *body, &entry.address, &error)
+                                 : function_exits(scan->file, *body, &exits, &count, &error)) < 0) {
             refuse(scan, function, name, error.text);
             return;
         }
         for (size_t i = 0; i < count; i++)
             *D_APPEND(scan->search->compiler, places->items, places->count) =
-                (struct place){*body, exits ? exits[i] : entry};
+                (struct function_place){*body, exits ? exits[i] : entry};
         free(exits);
     }
     offer(scan, function, name, places);
@@ -170,9 +120,9 @@ static void offer_offsets(struct scan *scan, const struct function *function)
         why = at->takes_probe ? NULL : "the kernel cannot step over that instruction";
         if (why)
             continue;
-        struct places *places = new_places(scan, OFFSET);
+        struct d_pid_places *places = new_places(scan, D_PID_OFFSET);
 
-        *D_APPEND(search->compiler, places->items, places->count) = (struct place){*function->bodies, *at};
+        *D_APPEND(search->compiler, places->items, places->count) = (struct function_place){*function->bodies, *at};
         offer(scan, function, name, places);
     }
     if (is_exact && why)
@@ -190,9 +140,9 @@ static void offer_function(struct scan *scan, const struct function *function)
     if (function->count == 0)
         return;
     if (d_search_allows(scan->search, D_NAME, "entry"))
-        offer_end(scan, function, "entry", ENTRY);
+        offer_end(scan, function, "entry", D_PID_ENTRY);
     if (d_search_allows(scan->search, D_NAME, "return"))
-        offer_end(scan, function, "return", RETURN);
+        offer_end(scan, function, "return", D_PID_RETURN);
     if (!name[strspn(name, "0123456789abcdefABCDEFx*?[]!-")])
         offer_offsets(scan, function);
 }
@@ -313,10 +263,10 @@ static const char *explain(struct scan *scan, size_t files)
 
     if (process->unopened)
         hint = d_format(search->compiler, "; %s", process->unopened);
-    else if (nearest.best && nearest.distance <= 1 + strlen(nearest.word) / 3)
+    else if (*nearest.word && nearest.best && nearest.distance <= 1 + strlen(nearest.word) / 3)
         hint = d_format(search->compiler, "; did you mean %s?", nearest.best);
     return d_format(search->compiler, "process %d has no %s %s%s", process->pid, files ? "function" : "module",
-                    nearest.word, hint);
+                    *nearest.word ? nearest.word : "that can be probed", hint);
 }
 
 static void provide(struct d_search *search)
@@ -347,67 +297,4 @@ static void provide(struct d_search *search)
                                              scan.left_out, scan.left_out == 1 ? "" : "s", scan.first_left_out));
 }
 
-static void describe_entry(struct d_compiler *compiler, struct d_uprobe *uprobe, bool is_go)
-{
-    const s8 *registers = is_go ? go_registers : c_registers;
-    size_t count = is_go ? COUNT_OF(go_registers) : COUNT_OF(c_registers);
-
-    for (size_t i = 0; i < D_ARGUMENT_COUNT; i++) {
-        struct operand operand = OPERAND_REGISTER(i < count ? registers[i] : STACK_POINTER);
-
-        operand.is_memory = i >= count;
-        operand.displacement = i < count ? 0 : FIRST_ON_STACK + (i - count) * sizeof(u64);
-        uprobe->arguments[i] = d_uprobe_operand(compiler, uprobe, &operand);
-    }
-}
-
-/* The low half of __site is the instruction's offset in the function, and the high half the function's size. */
-static const char *guard_filter(struct d_compiler *compiler, struct d_uprobe *uprobe, const struct guard *guard)
-{
-    const char *value = d_uprobe_operand(compiler, uprobe, &guard->operand);
-
-    if (guard->kind == GUARD_FLAGS)
-        return d_format(compiler, "(%s) %s 0", conditions[guard->value / 2], guard->value % 2 ? "==" : "!=");
-    if (guard->kind != GUARD_TARGET)
-        return d_format(compiler, "(%s & 0x%llx) %s 0", value, guard->value, guard->kind == GUARD_ZERO ? "==" : "!=");
-    return d_format(compiler, "%s - (%s - (int)__site) - 1 >= ((uint64_t)__site >> 32) - 1", value,
-                    d_uprobe_operand(compiler, uprobe, &OPERAND_REGISTER(PROGRAM_COUNTER)));
-}
-
-static void describe_return(struct d_compiler *compiler, struct d_uprobe *uprobe, const struct instruction *exit)
-{
-    bool is_tail_call = exit->flow != FLOW_RETURN;
-
-    if (exit->guard.kind != GUARD_NONE)
-        uprobe->filter = guard_filter(compiler, uprobe, &exit->guard);
-    for (size_t i = 0; i < D_ARGUMENT_COUNT; i++)
-        uprobe->arguments[i] = "0";
-    uprobe->arguments[0] = "(int)__site";
-    if (is_tail_call)
-        uprobe->arguments[2] = "1";
-    else
-        uprobe->arguments[1] = d_uprobe_operand(compiler, uprobe, &OPERAND_REGISTER(RESULT));
-}
-
-static void enable(struct d_compiler *compiler, struct d_probe *probe)
-{
-    const struct places *places = probe->data;
-
-    for (const struct place *place = places->items; place < places->items + places->count; place++) {
-        struct d_uprobe uprobe = {places->pid,
-                                  places->file,
-                                  place->instruction.address,
-                                  .value =
-                                      place->body.size << 32 | (u32)(place->instruction.address - place->body.address),
-                                  .is_entry = places->role == ENTRY,
-                                  .is_frameless = places->role != OFFSET};
-
-        if (places->role == RETURN)
-            describe_return(compiler, &uprobe, &place->instruction);
-        else
-            describe_entry(compiler, &uprobe, function_is_go(places->file, place->body.address));
-        d_uprobe_enable(compiler, probe, &uprobe);
-    }
-}
-
-const struct d_provider d_pid_provider = {.provide = provide, .enable = enable};
+const struct d_provider d_pid_provider = {.provide = provide, .enable = d_pid_enable};

@@ -14,6 +14,7 @@
 struct survey {
     struct d_compiler *compiler;
     struct d_process *process;
+    pid_t pid; /* of the process, or of its twin */
     u64 entry_point;
 };
 
@@ -44,7 +45,7 @@ static void add_file(void *context, const struct mapped_range *range)
 
     if (range->path[0] != '/')
         return;
-    struct elf_file *file = file_cache_obtain(&survey->compiler->files, process->pid, range);
+    struct elf_file *file = file_cache_obtain(&survey->compiler->files, survey->pid, range);
 
     if (!file) {
         process->unopened = d_format(survey->compiler, "%s cannot be opened: %s", range->path, strerror(errno));
@@ -59,19 +60,41 @@ static void add_file(void *context, const struct mapped_range *range)
     *D_APPEND(survey->compiler, process->files, process->file_count) = file;
 }
 
+static int survey_files(struct d_compiler *compiler, struct d_process *process, pid_t pid, struct error *error)
+{
+    return address_space_each_range(pid, add_file,
+                                    &(struct survey){compiler, process, pid, loader_auxiliary(pid, AT_ENTRY)}, error);
+}
+
+/*
+ * A command is held before its loader has run, so that probes see that work too. To learn its libraries, a twin is
+ * started, and killed once they are mapped. A uprobe belongs to a file, so it is in place when the command maps that.
+ */
+static void survey_twin(struct d_compiler *compiler, struct d_process *process, const char *command)
+{
+    struct d_target *twin = NULL;
+    struct error error;
+    bool failed = d_target_start(&twin, command, &error) < 0 || loader_run(twin->pid, &error) < 0 ||
+                  survey_files(compiler, process, twin->pid, &error) < 0;
+
+    d_targets_free(twin);
+    if (failed)
+        d_fail(compiler, D_NOWHERE, "D_PROC_GRAB", "%s", error.text);
+}
+
 const struct d_process *d_process_obtain(struct d_compiler *compiler, pid_t pid, struct error *error)
 {
     struct d_process *process = d_provider_data(compiler, d_format(compiler, "process %d", pid), sizeof(*process));
+    const struct d_target *target = compiler->targets;
 
     if (process->is_known)
         return process;
-    for (const struct d_target *target = compiler->targets; target; target = target->next) {
-        if (target->pid == pid && target->is_held && loader_run(pid, error) < 0)
-            d_fail(compiler, D_NOWHERE, "D_PROC_GRAB", "%s", error->text);
-    }
     process->pid = pid;
-    if (address_space_each_range(pid, add_file, &(struct survey){compiler, process, loader_auxiliary(pid, AT_ENTRY)},
-                                 error) < 0)
+    while (target && !(target->pid == pid && target->is_held))
+        target = target->next;
+    if (target)
+        survey_twin(compiler, process, target->command);
+    else if (survey_files(compiler, process, pid, error) < 0)
         return NULL;
     process->is_known = true;
     return process;

@@ -18,7 +18,7 @@ struct d_process {
 /* The pid at the end of the description's provider field, or 0. */
 pid_t d_process_named(const struct d_search *search);
 
-/* The process with its files, or NULL with the reason. A command of -c first runs until its libraries are loaded. */
+/* The process with its files, or NULL with the reason. Those of a command of -c are the ones that it will load. */
 const struct d_process *d_process_obtain(struct d_compiler *compiler, pid_t pid, struct error *error);
 
 /* Whether the module field allows a file: by its name, by that without versions (libc, libc.so), or as a.out. */
@@ -44,7 +44,7 @@ struct d_uprobe {
     unsigned raw_count;
     const char *arguments[D_ARGUMENT_COUNT]; /* as in struct d_hook */
     const char *filter;
-    bool is_entry;
+    int rank;          /* of those on one instruction the highest fires first, as the kernel runs the newest first */
     bool is_frameless; /* the function has no frame here: its return address is where the call left it */
 };
 

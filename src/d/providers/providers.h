@@ -14,6 +14,9 @@ extern const struct d_hook_kind d_begin_hook, d_end_hook;
 /* profile.c: a hook that runs at each of one of perf's software events, on every CPU. */
 struct d_hook *d_software_event_hook(struct d_compiler *compiler, const char *name, u64 event);
 
+/* fbt.c: whether a kernel function has probes, by either means. */
+bool d_fbt_offers(struct d_compiler *compiler, const char *function);
+
 /* fbt.c: a hook at the entry of a kernel function, under whatever suffix the compiler gave it. */
 bool d_function_is_traceable(struct d_compiler *compiler, const char *function);
 struct d_hook *d_function_hook(struct d_compiler *compiler, const char *name, const char *function);

@@ -101,6 +101,7 @@ static void enable(struct d_compiler *compiler, struct d_probe *probe)
         struct d_hook *hook = hook_for(
             compiler, d_format(compiler, "%s:::%s at %s", probe->fields[D_PROVIDER], row->name, row->place), row);
         hook->filter = row->filter;
+        hook->rank = row->is_late;
         for (size_t i = 0; i < D_ARGUMENT_COUNT; i++)
             hook->arguments[i] = i < D_STABLE_ARGUMENTS && row->arguments[i].raw ? row->arguments[i].raw : "0";
         d_hook_add_site(compiler, hook, probe);

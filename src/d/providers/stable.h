@@ -28,6 +28,7 @@ struct d_stable_probe {
     struct d_stable_argument arguments[D_STABLE_ARGUMENTS];
     enum d_stable_source source;
     bool is_fallback;    /* used only if no row above it can be */
+    bool is_late;        /* it fires after the other probes at its tracepoint */
     const char *support; /* clauses that it needs */
 };
 

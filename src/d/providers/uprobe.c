@@ -25,13 +25,6 @@ static struct totals *totals_of(struct d_compiler *compiler)
     return d_provider_data(compiler, "uprobes", sizeof(struct totals));
 }
 
-static void emit_site(struct d_compiler *compiler, const struct d_hook *hook, struct d_code *code, int none)
-{
-    (void)compiler, (void)hook, (void)none;
-    d_move(code, R1, R6);
-    d_helper(code, BPF_FUNC_get_attach_cookie);
-}
-
 static void emit_raw(struct d_compiler *compiler, const struct d_hook *hook, struct d_code *code, unsigned number)
 {
     const struct operand *operand = &((const struct d_uprobe *)hook->data)->raws[number];
@@ -95,19 +88,10 @@ static int attach(struct d_attachment *attachment, struct error *error)
     return d_attachment_advance(attachment, totals->attached, totals->sites, error);
 }
 
-/* Of the probes on one instruction the kernel runs the newest first, and an entry must come before its return. */
-static const struct d_hook_kind *kind_of(const struct d_uprobe *uprobe)
-{
-#define KIND(type, late)                                                                                          \
-    {                                                                                                             \
-        BPF_PROG_TYPE_KPROBE, (int)(type), .attaches_last = (late), .emit_site = emit_site, .emit_raw = emit_raw, \
-                                           .attach = attach                                                       \
-    }
-    static const struct d_hook_kind kinds[2][2] = {{KIND(0, false), KIND(0, true)},
-                                                   {KIND(UPROBE_ATTACH_MULTI, false), KIND(UPROBE_ATTACH_MULTI, true)}};
-
-    return &kinds[uprobe_has_multi()][uprobe->is_entry];
-}
+static const struct d_hook_kind single_hook = {BPF_PROG_TYPE_KPROBE, .emit_site = d_emit_cookie, .emit_raw = emit_raw,
+                                               .attach = attach};
+static const struct d_hook_kind multiple_hook = {BPF_PROG_TYPE_KPROBE, (int)UPROBE_ATTACH_MULTI,
+                                                 .emit_site = d_emit_cookie, .emit_raw = emit_raw, .attach = attach};
 
 const char *d_uprobe_operand(struct d_compiler *compiler, struct d_uprobe *uprobe, const struct operand *operand)
 {
@@ -124,7 +108,7 @@ static const char *hook_key(struct d_compiler *compiler, const struct d_uprobe *
 {
     struct buffer text = {0};
 
-    buffer_format(&text, "uprobe %d %d %d %d %s", uprobe->pid, uprobe->file->fd, uprobe->is_entry, uprobe->is_frameless,
+    buffer_format(&text, "uprobe %d %d %d %d %s", uprobe->pid, uprobe->file->fd, uprobe->rank, uprobe->is_frameless,
                   uprobe->filter ? uprobe->filter : "");
     for (const struct operand *raw = uprobe->raws; raw < uprobe->raws + uprobe->raw_count; raw++)
         buffer_format(&text, " %d,%d,%d,%lld", raw->base, raw->index, raw->scale, raw->displacement);
@@ -151,7 +135,8 @@ static void count_site(struct d_compiler *compiler)
 
 void d_uprobe_enable(struct d_compiler *compiler, struct d_probe *probe, const struct d_uprobe *uprobe)
 {
-    struct d_hook *hook = d_hook_obtain(compiler, kind_of(uprobe), hook_key(compiler, uprobe));
+    struct d_hook *hook =
+        d_hook_obtain(compiler, uprobe_has_multi() ? &multiple_hook : &single_hook, hook_key(compiler, uprobe));
     u64 offset = 0, semaphore = 0;
 
     hook->name = uprobe->file->path;
@@ -159,6 +144,7 @@ void d_uprobe_enable(struct d_compiler *compiler, struct d_probe *probe, const s
         hook->data = memcpy(D_NEW(compiler, struct d_uprobe), uprobe, sizeof(*uprobe));
         hook->raw_count = uprobe->raw_count;
         hook->filter = uprobe->filter;
+        hook->rank = uprobe->rank;
         hook->is_frameless = uprobe->is_frameless;
         memcpy(hook->arguments, uprobe->arguments, sizeof(hook->arguments));
         /* A plain uprobe also fires in the child of a vfork, which borrows the process's memory. */

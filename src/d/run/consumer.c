@@ -103,8 +103,11 @@ static void report_fault(struct d_consumer *consumer, const struct d_fault_recor
     if (!*line)
         *line = d_source_locate(place->position).line;
 
-    char what[64], where[32] = "predicate";
-    snprintf(what, sizeof(what), faults[record->fault], record->value);
+    char what[160], where[32] = "predicate";
+    if (place->reason)
+        snprintf(what, sizeof(what), "unknown value (%s)", place->reason);
+    else
+        snprintf(what, sizeof(what), faults[record->fault], record->value);
     if (place->statement)
         snprintf(where, sizeof(where), "action #%u", place->statement);
     d_consumer_report(consumer, "error", "error on enabled probe ID %u (ID %u: %s:%s:%s:%s): %s in %s at line %u",

@@ -1,6 +1,7 @@
 #include "d/run/instance.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -229,11 +230,20 @@ static int load_program(struct d_instance *instance, struct d_attachment *attach
     return result;
 }
 
-static int attach_hooks(struct d_instance *instance, bool last, const volatile int *interrupted, struct error *error)
+/* The lowest rank that a hook has above the one given, or INT_MAX. */
+static int next_rank(const struct d_compiler *compiler, int rank)
+{
+    int next = INT_MAX;
+    MAP_EACH(&compiler->hooks, const struct d_hook, hook)
+        next = hook->rank > rank ? MINIMUM(next, hook->rank) : next;
+    return next;
+}
+
+static int attach_hooks(struct d_instance *instance, int rank, const volatile int *interrupted, struct error *error)
 {
     struct d_compiler *compiler = instance->compiler;
     MAP_EACH(&compiler->hooks, const struct d_hook, hook) {
-        if (!hook->program || hook->kind->attaches_last != last)
+        if (!hook->program || hook->rank != rank)
             continue;
         if (*interrupted)
             return error_set(error, "interrupted");
@@ -256,8 +266,11 @@ int d_instance_load(struct d_instance *instance, struct d_compiler *compiler, co
         return error_set(error, "cannot count the CPUs: is sysfs mounted?");
     if (load_prepare(error) < 0 || load_types(instance, error) < 0 || create_maps(instance, error) < 0)
         return -1;
-    return attach_hooks(instance, false, interrupted, error) < 0 ? -1
-                                                                 : attach_hooks(instance, true, interrupted, error);
+    for (int rank = INT_MIN; (rank = next_rank(compiler, rank)) != INT_MAX;) {
+        if (attach_hooks(instance, rank, interrupted, error) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 void d_instance_free(struct d_instance *instance)

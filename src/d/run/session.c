@@ -28,6 +28,7 @@ struct run {
     int events;
     size_t running_targets;
     u64 *reported; /* drops, by CPU and kind */
+    u64 misses;    /* The kernel counts these while the probes are attached, but they are losses only while tracing. */
     u64 reported_misses, reported_late, reported_mappings;
     u64 last_report, last_status;
 };
@@ -98,7 +99,7 @@ static void report_drops(struct run *run)
         if (kinds[kind].rest)
             report_drop(run, kinds[kind].tag, sum, kinds[kind].noun, kinds[kind].rest);
     }
-    report_drop(run, "NESTED", growth(&run->reported_misses, d_instance_misses(&run->instance)), "firing",
+    report_drop(run, "NESTED", growth(&run->reported_misses, run->misses), "firing",
                 " dropped (a probe fired while another was running on its CPU)");
     if (run->consumer.names.user.maps)
         report_drop(run, "MAPPING", growth(&run->reported_mappings, process_maps_lost(run->consumer.names.user.maps)),
@@ -193,6 +194,7 @@ static bool is_over(struct run *run)
 
 static int trace(struct run *run, struct error *error)
 {
+    run->misses = run->reported_misses = d_instance_misses(&run->instance);
     run->instance.state->active = true;
     if (d_instance_start(&run->instance, error) < 0)
         return -1;
@@ -203,6 +205,7 @@ static int trace(struct run *run, struct error *error)
             return -1;
         if (io_clock(CLOCK_MONOTONIC) - run->last_report >= SECOND) {
             run->last_report = io_clock(CLOCK_MONOTONIC);
+            run->misses = d_instance_misses(&run->instance);
             report_drops(run);
             set_wall_clock(run);
         }
@@ -211,6 +214,8 @@ static int trace(struct run *run, struct error *error)
         else
             break;
     }
+    run->instance.state->active = false;
+    run->misses = d_instance_misses(&run->instance);
     return 0;
 }
 

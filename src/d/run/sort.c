@@ -83,6 +83,21 @@ static int compare_rows(const void *left, const void *right, void *context)
     return result ? result : compare_keys(order, &a->row, &b->row);
 }
 
+/* A histogram is zero if it has seen nothing. */
+static bool is_zero(const struct d_rows *rows, const s64 *const *words)
+{
+    for (size_t i = 0; i < rows->total_count; i++) {
+        const struct d_total *total = rows->totals[i];
+        if (!total->bounds && d_total_value(total, words[i]))
+            return false;
+        for (size_t j = 0; total->bounds && words[i] && j < total->word_count; j++) {
+            if (words[i][j])
+                return false;
+        }
+    }
+    return true;
+}
+
 void d_rows_sort(struct d_rows *rows, const struct d_options *options)
 {
     for (size_t i = 0; i < rows->total_count; i++) {
@@ -94,9 +109,11 @@ void d_rows_sort(struct d_rows *rows, const struct d_options *options)
     }
     struct order order = {rows, options, options->aggsortpos < rows->total_count ? options->aggsortpos : 0};
     struct ranked *ranks = memory_resize(NULL, rows->joined.count + 1, sizeof(*ranks));
-    MAP_EACH(&rows->joined, const s64 *, words)
-        ranks[rows->count++] =
-            (struct ranked){{map_key(words, NULL), words}, weight_of(rows->totals[order.first], words[order.first])};
+    MAP_EACH(&rows->joined, const s64 *, words) {
+        if (!options->aggnonzero || !is_zero(rows, words))
+            ranks[rows->count++] = (struct ranked){{map_key(words, NULL), words},
+                                                   weight_of(rows->totals[order.first], words[order.first])};
+    }
     qsort_r(ranks, rows->count, sizeof(*ranks), compare_rows, &order);
     rows->items = memory_resize(NULL, rows->count + 1, sizeof(*rows->items));
     for (size_t i = 0; i < rows->count; i++)

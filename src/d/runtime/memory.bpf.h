@@ -132,6 +132,12 @@ FUNCTION(d_peek, u64 address)
     return frame->spare;
 }
 
+/* Whether copyinstr() would succeed. */
+FUNCTION(d_is_readable, u64 address)
+{
+    return bpf_probe_read_user_str(byte_at(frame, WORK_A, 0), LINKED(STRING_SIZE), (void *)address) > 0;
+}
+
 STEP(join_argument)
 {
     u8 *byte = byte_at(frame, WORK_A, at);

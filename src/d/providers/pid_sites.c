@@ -1,0 +1,162 @@
+/*
+ * The hooks and arguments of pid probes.
+ *
+ * At a tail call a function has not finished, and has no result. Where the callee's exits can be found, the jump only
+ * leaves a mark, under the stack pointer and return address, which are the same again when the callee leaves. The
+ * probe fires at those exits, if it finds its mark. At any other tail call it fires at once, and arg1 faults.
+ */
+#include "d/providers/pid.h"
+#include "symbols/tail_call.h"
+
+#ifdef __x86_64__
+enum {
+    PROGRAM_COUNTER = REGISTER_X86_PC,
+    RESULT = 10,
+    STACK_POINTER = REGISTER_X86_SP,
+    RETURN_ADDRESS = REGISTER_X86_SP, /* points to it */
+    FIRST_ON_STACK = 8
+};
+static const s8 c_registers[] = {14, 13, 12, 11, 9, 8}, go_registers[] = {10, 5, 11, 14, 13, 9, 8, 7, 6};
+
+/* By pairs: an odd condition is the opposite of the one before it. __raw0 is the flags. */
+static const char *const conditions[] = {"__raw0 & 0x800",
+                                         "__raw0 & 1",
+                                         "__raw0 & 0x40",
+                                         "__raw0 & 0x41",
+                                         "__raw0 & 0x80",
+                                         "__raw0 & 4",
+                                         "(__raw0 ^ __raw0 >> 4) & 0x80",
+                                         "((__raw0 ^ __raw0 >> 4) & 0x80) | (__raw0 & 0x40)"};
+#else
+enum {
+    PROGRAM_COUNTER = REGISTER_ARM_PC,
+    RESULT = 0,
+    STACK_POINTER = REGISTER_ARM_SP,
+    RETURN_ADDRESS = REGISTER_ARM_LINK,
+    FIRST_ON_STACK = 0
+};
+static const s8 c_registers[] = {0, 1, 2, 3, 4, 5, 6, 7}, go_registers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+static const char *const conditions[] = {"__raw0 >> 30 & 1",
+                                         "__raw0 >> 29 & 1",
+                                         "__raw0 >> 31 & 1",
+                                         "__raw0 >> 28 & 1",
+                                         "(__raw0 >> 29 & 3) == 1",
+                                         "!((__raw0 >> 31 ^ __raw0 >> 28) & 1)",
+                                         "!(((__raw0 >> 31 ^ __raw0 >> 28) | __raw0 >> 30) & 1)"};
+#endif
+
+static void describe_entry(struct d_compiler *compiler, struct d_uprobe *uprobe, bool is_go)
+{
+    const s8 *registers = is_go ? go_registers : c_registers;
+    size_t count = is_go ? COUNT_OF(go_registers) : COUNT_OF(c_registers);
+
+    for (size_t i = 0; i < D_ARGUMENT_COUNT; i++) {
+        struct operand operand = OPERAND_REGISTER(i < count ? registers[i] : STACK_POINTER);
+
+        operand.is_memory = i >= count;
+        operand.displacement = i < count ? 0 : FIRST_ON_STACK + (i - count) * sizeof(u64);
+        uprobe->arguments[i] = d_uprobe_operand(compiler, uprobe, &operand);
+    }
+}
+
+/* The low half of __site is the instruction's offset in the function, and the high half the function's size. */
+static const char *guard_filter(struct d_compiler *compiler, struct d_uprobe *uprobe, const struct guard *guard)
+{
+    const char *value = d_uprobe_operand(compiler, uprobe, &guard->operand);
+
+    if (guard->kind == GUARD_FLAGS)
+        return d_format(compiler, "(%s) %s 0", conditions[guard->value / 2], guard->value % 2 ? "==" : "!=");
+    if (guard->kind != GUARD_TARGET)
+        return d_format(compiler, "(%s & 0x%llx) %s 0", value, guard->value, guard->kind == GUARD_ZERO ? "==" : "!=");
+    return d_format(compiler, "%s - (%s - (int)__site) - 1 >= ((uint64_t)__site >> 32) - 1", value,
+                    d_uprobe_operand(compiler, uprobe, &OPERAND_REGISTER(PROGRAM_COUNTER)));
+}
+
+static struct d_uprobe uprobe_at(const struct d_pid_places *places, struct function_range body, u64 address)
+{
+    return (struct d_uprobe){places->pid,
+                             places->file,
+                             address,
+                             .value = body.size << 32 | (u32)(address - body.address),
+                             .rank = places->role == D_PID_ENTRY,
+                             .is_frameless = places->role != D_PID_OFFSET};
+}
+
+static void describe_return(struct d_compiler *compiler, struct d_uprobe *uprobe, const struct instruction *exit)
+{
+    bool is_tail_call = exit->flow != FLOW_RETURN;
+
+    uprobe->filter = exit->guard.kind == GUARD_NONE ? NULL : guard_filter(compiler, uprobe, &exit->guard);
+    for (size_t i = 0; i < D_ARGUMENT_COUNT; i++)
+        uprobe->arguments[i] = "0";
+    uprobe->arguments[0] = "(int)__site";
+    uprobe->arguments[1] = is_tail_call ? "__unknown(\"there is no result yet at this tail call, where arg2 is 1\")"
+                                        : d_uprobe_operand(compiler, uprobe, &OPERAND_REGISTER(RESULT));
+    uprobe->arguments[2] = is_tail_call ? "1" : "0";
+}
+
+/* The variable that holds the mark. */
+static const char *mark_of(struct d_compiler *compiler, struct d_uprobe *uprobe)
+{
+    struct operand return_address = OPERAND_REGISTER(RETURN_ADDRESS);
+    const char *stack = d_uprobe_operand(compiler, uprobe, &OPERAND_REGISTER(STACK_POINTER));
+
+    return_address.is_memory = return_address.base == STACK_POINTER;
+    return d_format(compiler, "self->__tail_calls[id, %s, %s]", stack,
+                    d_uprobe_operand(compiler, uprobe, &return_address));
+}
+
+static void add_condition(struct d_compiler *compiler, struct d_uprobe *uprobe, const char *condition)
+{
+    uprobe->filter = d_format(compiler, "(%s) && %s", uprobe->filter ? uprobe->filter : "1", condition);
+}
+
+/* A caller reaches more functions than its callee does, so by that rank it returns later. */
+static void enable_callees(struct d_compiler *compiler, struct d_probe *probe, const struct tail_callees *callees)
+{
+    for (const struct function_place *exit = callees->exits; exit < callees->exits + callees->exit_count; exit++) {
+        struct d_uprobe uprobe = uprobe_at(probe->data, exit->body, exit->instruction.address);
+
+        describe_return(compiler, &uprobe, &exit->instruction);
+        const char *mark = mark_of(compiler, &uprobe);
+
+        add_condition(compiler, &uprobe,
+                      d_format(compiler, "(this->__tail_call = %s) != 0 && (%s = 0, 1)", mark, mark));
+        uprobe.arguments[0] = "(int)this->__tail_call";
+        uprobe.rank = -(int)callees->body_count;
+        d_uprobe_enable(compiler, probe, &uprobe);
+    }
+}
+
+static void enable_returns(struct d_compiler *compiler, struct d_probe *probe)
+{
+    const struct d_pid_places *places = probe->data;
+    struct tail_callees callees = {places->file, places->items, places->count};
+
+    for (const struct function_place *place = places->items; place < places->items + places->count; place++) {
+        struct d_uprobe uprobe = uprobe_at(places, place->body, place->instruction.address);
+
+        describe_return(compiler, &uprobe, &place->instruction);
+        if (tail_call_follow(&callees, &place->instruction))
+            add_condition(compiler, &uprobe,
+                          d_format(compiler, "(%s = (uint32_t)__site | 1L << 32, 0)", mark_of(compiler, &uprobe)));
+        d_uprobe_enable(compiler, probe, &uprobe);
+    }
+    enable_callees(compiler, probe, &callees);
+}
+
+void d_pid_enable(struct d_compiler *compiler, struct d_probe *probe)
+{
+    const struct d_pid_places *places = probe->data;
+
+    if (places->role == D_PID_RETURN) {
+        enable_returns(compiler, probe);
+        return;
+    }
+    for (const struct function_place *place = places->items; place < places->items + places->count; place++) {
+        struct d_uprobe uprobe = uprobe_at(places, place->body, place->instruction.address);
+
+        describe_entry(compiler, &uprobe, function_is_go(places->file, place->body.address));
+        d_uprobe_enable(compiler, probe, &uprobe);
+    }
+}

@@ -1,0 +1,78 @@
+#include "symbols/tail_call.h"
+
+#include <stdlib.h>
+
+/* A stub of the procedure linkage table is no function, and leads wherever the loader says. */
+static bool is_stub(struct elf_file *file, u64 address)
+{
+    static const char *const sections[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
+    GElf_Shdr header;
+
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        if (elf_file_section(file, sections[i], &header) && address - header.sh_addr < header.sh_size)
+            return true;
+    }
+    return false;
+}
+
+static bool can_follow(struct elf_file *file, const struct instruction *exit)
+{
+    if (exit->flow != FLOW_JUMP || is_stub(file, exit->target))
+        return false;
+    struct function_range callee = function_around(file, exit->target);
+
+    return callee.size && callee.address == exit->target;
+}
+
+static bool is_origin(const struct tail_callees *callees, u64 address)
+{
+    for (size_t i = 0; i < callees->origin_count; i++) {
+        if (callees->origins[i].body.address == address)
+            return true;
+    }
+    return false;
+}
+
+static bool add_callee(struct tail_callees *callees, u64 address)
+{
+    for (size_t i = 0; i < callees->body_count; i++) {
+        if (callees->bodies[i] == address)
+            return true;
+    }
+    struct function_range body = function_around(callees->file, address);
+    struct instruction *exits;
+    struct error ignored;
+    size_t count;
+
+    if (is_origin(callees, address) || callees->body_count == TAIL_MOST_BODIES ||
+        function_exits(callees->file, body, &exits, &count, &ignored) < 0)
+        return false;
+    callees->bodies[callees->body_count++] = address;
+    /* Code with no exit never returns, or else runs on into the next function. */
+    bool fits = count > 0;
+
+    for (size_t i = 0; i < count && fits; i++) {
+        if (can_follow(callees->file, &exits[i]))
+            fits = add_callee(callees, exits[i].target);
+        else if (callees->exit_count < TAIL_MOST_EXITS)
+            callees->exits[callees->exit_count++] = (struct function_place){body, exits[i]};
+        else
+            fits = false;
+    }
+    free(exits);
+    return fits;
+}
+
+/* Go's stacks move, so there a call cannot be known again by its stack pointer. */
+bool tail_call_follow(struct tail_callees *callees, const struct instruction *exit)
+{
+    size_t body_count = callees->body_count, exit_count = callees->exit_count;
+    GElf_Shdr header;
+
+    if (can_follow(callees->file, exit) && !elf_file_section(callees->file, ".go.buildinfo", &header) &&
+        add_callee(callees, exit->target))
+        return true;
+    callees->body_count = body_count;
+    callees->exit_count = exit_count;
+    return false;
+}

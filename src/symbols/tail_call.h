@@ -1,0 +1,28 @@
+/* Where a call ends, once its function has jumped to another. */
+#pragma once
+
+#include "symbols/function.h"
+
+enum {
+    TAIL_MOST_BODIES = 12,
+    TAIL_MOST_EXITS = 48
+};
+
+/* Fill in the first three members, and zero the rest. */
+struct tail_callees {
+    struct elf_file *file;
+    const struct function_place *origins; /* the exits of a function, which may have several bodies */
+    size_t origin_count;
+
+    /* The functions that its tail calls lead to, and each way out of them that is no jump to another. */
+    u64 bodies[TAIL_MOST_BODIES];
+    size_t body_count;
+    struct function_place exits[TAIL_MOST_EXITS];
+    size_t exit_count;
+};
+
+/*
+ * Adds what one of the origins leads to. Returns false, and adds nothing, unless it is a direct jump to the start of a
+ * function in the same file, from which every path can be probed, within the limits, and none leads back.
+ */
+bool tail_call_follow(struct tail_callees *callees, const struct instruction *exit);
