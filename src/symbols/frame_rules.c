@@ -9,6 +9,7 @@
 
 struct frame_rules {
     Dwarf_CFI *exception_frames; /* .eh_frame */
+    Elf *whole;                  /* the file again, if those had to be found without its sections */
     Dwarf *debug;                /* for .debug_frame, which Go has instead */
     bool sought_debug;
     struct map steps; /* struct frame_step, by address */
@@ -20,9 +21,22 @@ static void free_rules(struct frame_rules *rules)
     if (rules->exception_frames)
         dwarf_cfi_end(rules->exception_frames);
     dwarf_end(rules->debug);
+    elf_end(rules->whole);
     map_free(&rules->steps);
     arena_free(&rules->arena);
     free(rules);
+}
+
+/* Without the section libdw has libelf read the whole file, which leaks any section that it has read before. */
+static Dwarf_CFI *find_exception_frames(struct elf_file *file)
+{
+    GElf_Shdr header;
+
+    if (elf_file_section(file, ".eh_frame", &header))
+        return dwarf_getcfi_elf(file->elf);
+    Elf *whole = file->frame_index_size ? elf_begin(file->fd, ELF_C_READ, NULL) : NULL;
+    file->frame_rules->whole = whole;
+    return whole && elf_rawfile(whole, NULL) ? dwarf_getcfi_elf(whole) : NULL;
 }
 
 /* Opening the DWARF inflates all of it, so that is put off until .eh_frame has failed and there is a .debug_frame. */
@@ -79,7 +93,7 @@ const struct frame_step *frame_rules_at(struct elf_file *file, u64 address)
 {
     if (!file->frame_rules) {
         file->frame_rules = memory_new(sizeof(*file->frame_rules));
-        file->frame_rules->exception_frames = dwarf_getcfi_elf(file->elf);
+        file->frame_rules->exception_frames = find_exception_frames(file);
         file->free_frame_rules = free_rules;
     }
     struct frame_step *step = map_find_number(&file->frame_rules->steps, address);

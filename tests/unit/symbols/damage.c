@@ -7,7 +7,8 @@
 
 #include "base/buffer.h"
 #include "base/io.h"
-#include "symbols/function.h"
+#include "survey.h"
+#include "symbols/frame_rules.h"
 #include "symbols/root.h"
 #include "symbols/usdt.h"
 
@@ -21,19 +22,6 @@ __asm__(".text\n"
         ".asciz \"test\", \"probe\", \"\"\n"
         "3: .balign 4\n"
         ".popsection\n");
-
-static void survey_function(struct elf_file *file, const struct symbol *symbol, struct error *error)
-{
-    struct function_range *bodies;
-    struct instruction *exits = NULL;
-    size_t count;
-    u64 entry;
-
-    if (function_bodies(file, symbol, &bodies, &count, error) == 0 && function_entry(file, *bodies, &entry, error) == 0)
-        function_exits(file, *bodies, &exits, &count, error);
-    free(exits);
-    free(bodies);
-}
 
 /* Returns how many notes the file has, or -1. */
 static int examine(int fd, struct error *error)
@@ -78,6 +66,25 @@ TEST(a_file_cut_short_is_an_error)
     buffer_free(&image);
 }
 
+/* The sanitizers' run also checks that nothing leaks. */
+TEST(frames_are_found_without_their_sections_name)
+{
+    struct buffer image = {0};
+    struct error error;
+    int fd = copy_self(&image);
+    const Elf64_Ehdr *header = (const void *)image.data;
+    const Elf64_Shdr *names = (const Elf64_Shdr *)(image.data + header->e_shoff) + header->e_shstrndx;
+    const char *name = memmem(image.data + names->sh_offset, names->sh_size, ".eh_frame", sizeof(".eh_frame"));
+
+    assert_int_equal(pwrite(fd, "?", 1, name - image.data), 1);
+    struct elf_file *file = elf_file_new(fd, "/sample", ROOT_OWN);
+    assert_int_equal(elf_file_read(file, &error), 0);
+    assert_non_null(elf_file_symbols(file, &error));
+    assert_non_null(frame_rules_at(file, header->e_entry));
+    elf_file_free(file);
+    buffer_free(&image);
+}
+
 TEST(changed_bytes_are_an_error_or_harmless)
 {
     static const char *const names[] = {".note.stapsdt", ".symtab", ".eh_frame", ".eh_frame_hdr", ".text"};
@@ -115,6 +122,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_cut_short_is_an_error),
+        cmocka_unit_test(frames_are_found_without_their_sections_name),
         cmocka_unit_test(changed_bytes_are_an_error_or_harmless),
     };
 
