@@ -1,6 +1,6 @@
 /*
  * A chunk: the unit of a trace file. It is a header and one zstd frame of packed records, and needs no other chunk.
- * The marker never occurs inside a chunk, so a reader that has lost its place cannot be led into traced data that
+ * The marker never occurs in a chunk's frame, so a reader that has lost its place cannot be led into traced data that
  * looks like one. docs/format.md gives the bytes.
  */
 #pragma once

@@ -108,7 +108,7 @@ static enum trace_step report(struct trace_reader *reader, u64 offset, const cha
     return TRACE_DAMAGE;
 }
 
-static bool make_safe(struct record *record)
+static inline bool make_safe(struct record *record)
 {
     const struct shape *shape = &shapes[record->kind];
     u8 *bytes = (u8 *)record;

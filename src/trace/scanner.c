@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "trace/pack.h"
 
-#define WINDOW_SIZE (2 * (CHUNK_HEADER_LIMIT + CHUNK_STORED_LIMIT))
+#define FIRST_WINDOW_SIZE (64 * KIB)
 #define READ_SIZE (256 * KIB)
 #define HEADER_PREFIX offsetof(struct chunk_header, recording)
 
@@ -33,11 +33,7 @@ void scanner_switch(struct scanner *scanner, int fd)
 
 void scanner_init(struct scanner *scanner, int fd)
 {
-    *scanner = (struct scanner){
-        .fd = -1,
-        .window = memory_new(WINDOW_SIZE),
-        .packed = memory_new(CHUNK_PACKED_LIMIT + PACK_READ_AHEAD),
-    };
+    *scanner = (struct scanner){.fd = -1, .window = memory_new(FIRST_WINDOW_SIZE), .window_size = FIRST_WINDOW_SIZE};
     scanner_switch(scanner, fd);
 }
 
@@ -71,10 +67,15 @@ static void advance(struct scanner *scanner, size_t count)
 /* Reads until the window holds `count` unread bytes. */
 static enum fill fill(struct scanner *scanner, size_t count)
 {
+    /* With twice the room, moving the unread bytes to the front takes linear time in all. */
+    if (scanner->window_size < 2 * count) {
+        scanner->window_size = MAXIMUM(2 * count, 2 * scanner->window_size);
+        scanner->window = memory_resize(scanner->window, scanner->window_size, 1);
+    }
     while (scanner->end - scanner->start < count) {
         struct pollfd input = {.fd = scanner->fd, .events = POLLIN};
 
-        if (scanner->start + count > WINDOW_SIZE || scanner->start == scanner->end) {
+        if (scanner->start + count > scanner->window_size || scanner->start == scanner->end) {
             memmove(scanner->window, scanner->window + scanner->start, scanner->end - scanner->start);
             scanner->end -= scanner->start;
             scanner->start = 0;
@@ -85,7 +86,8 @@ static enum fill fill(struct scanner *scanner, size_t count)
             scanner->announced = true;
             return FILL_IDLE;
         }
-        ssize_t got = read(scanner->fd, scanner->window + scanner->end, MINIMUM(READ_SIZE, WINDOW_SIZE - scanner->end));
+        ssize_t got =
+            read(scanner->fd, scanner->window + scanner->end, MINIMUM(READ_SIZE, scanner->window_size - scanner->end));
         if (got < 0 && (errno == EINTR || errno == EAGAIN))
             continue;
         if (got == 0 && scanner->may_grow && !scanner->can_block)
@@ -100,11 +102,11 @@ static enum fill fill(struct scanner *scanner, size_t count)
     return FILL_DONE;
 }
 
-/* The distance to the next marker among the `count` bytes after the first, or 0. */
-static size_t next_marker(const struct scanner *scanner, size_t count)
+/* The offset in the unread bytes of the first marker that lies between `from`, which is not 0, and `to`; or 0. */
+static size_t next_marker(const struct scanner *scanner, size_t from, size_t to)
 {
     const u8 *start = scanner->window + scanner->start;
-    const u8 *found = memmem(start + 1, count, CHUNK_MARKER, CHUNK_MARKER_SIZE);
+    const u8 *found = memmem(start + from, to - from, CHUNK_MARKER, CHUNK_MARKER_SIZE);
 
     return found ? (size_t)(found - start) : 0;
 }
@@ -112,7 +114,7 @@ static size_t next_marker(const struct scanner *scanner, size_t count)
 /* Moves to the next marker, or so far that only the start of one can be left. */
 static void skip_ahead(struct scanner *scanner)
 {
-    size_t held = scanner->end - scanner->start, distance = next_marker(scanner, held - 1);
+    size_t held = scanner->end - scanner->start, distance = next_marker(scanner, 1, held);
 
     advance(scanner, distance ? distance : held > CHUNK_MARKER_SIZE ? held - CHUNK_MARKER_SIZE + 1 : 1);
 }
@@ -155,6 +157,18 @@ static enum fill read_header(struct scanner *scanner, bool *valid)
     return FILL_DONE;
 }
 
+static u8 *make_room_for_records(struct scanner *scanner)
+{
+    size_t needed = scanner->header.packed_size + PACK_READ_AHEAD;
+
+    if (scanner->packed_room < needed) {
+        free(scanner->packed);
+        scanner->packed_room = MAXIMUM(needed, 2 * scanner->packed_room);
+        scanner->packed = memory_new(scanner->packed_room);
+    }
+    return scanner->packed;
+}
+
 /* Sets *intact if the chunk at the start of the window is whole, and takes it. */
 static enum fill read_chunk(struct scanner *scanner, bool *intact)
 {
@@ -165,15 +179,16 @@ static enum fill read_chunk(struct scanner *scanner, bool *intact)
         return filled;
     size_t size = scanner->header.header_size + scanner->header.stored_size;
     filled = fill(scanner, size);
-    /* A marker inside means that this chunk was cut, and another written after it. */
-    if (next_marker(scanner, MINIMUM(size + CHUNK_MARKER_SIZE - 1, scanner->end - scanner->start) - 1)) {
+    /* A marker inside means that this chunk was cut, and another written after it. The header has its check. */
+    if (next_marker(scanner, scanner->header.header_size,
+                    MINIMUM(size + CHUNK_MARKER_SIZE - 1, scanner->end - scanner->start))) {
         blame(scanner, "chunk cut short");
         return FILL_DONE;
     }
     if (filled != FILL_DONE)
         return filled;
     u8 *stored = scanner->window + scanner->start + scanner->header.header_size;
-    *intact = chunk_open(&scanner->codec, &scanner->header, stored, scanner->packed);
+    *intact = chunk_open(&scanner->codec, &scanner->header, stored, make_room_for_records(scanner));
     if (*intact) {
         scanner->chunk_offset = scanner->offset;
         advance(scanner, size);

@@ -9,8 +9,9 @@ struct scanner {
     bool may_grow;  /* the end of the file is not the end of the stream */
     bool announced; /* SCAN_IDLE was returned, so the next read may block */
     u8 *window;
-    size_t start, end; /* of the unread bytes in the window */
-    u64 offset;        /* of `start` in the stream */
+    size_t window_size, packed_room; /* they grow to fit the largest chunk */
+    size_t start, end;               /* of the unread bytes in the window */
+    u64 offset;                      /* of `start` in the stream */
     struct chunk_codec codec;
 
     /* After SCAN_CHUNK. */

@@ -345,6 +345,22 @@ TEST(a_file_that_starts_at_a_checkpoint_describes_itself_and_names_its_threads)
     buffer_free(&file);
 }
 
+TEST(times_that_spell_the_marker_do_not_cut_their_chunk)
+{
+    struct record written = {sizeof(written), UNKNOWN_KIND};
+    const struct record *record;
+
+    memcpy(&written.time, CHUNK_MARKER, sizeof(written.time));
+    struct buffer file = write_records(&(struct buffer){(char *)&written, sizeof(written)}, SMALL_CHUNK);
+    struct trace_reader *reader = open_bytes(file.data, file.length);
+    assert_int_equal(trace_reader_next(reader, &record), TRACE_RECORDING);
+    assert_int_equal(trace_reader_next(reader, &record), TRACE_RECORD);
+    assert_int_equal(record->time, written.time);
+    assert_int_equal(trace_reader_next(reader, &record), TRACE_END);
+    trace_reader_close(reader);
+    buffer_free(&file);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -355,6 +371,7 @@ int main(void)
         cmocka_unit_test(a_newer_format_a_huge_length_and_a_foreign_file_are_named),
         cmocka_unit_test(a_trace_inside_traced_data_is_never_taken_for_chunks),
         cmocka_unit_test(a_marker_is_hidden_wherever_it_lies),
+        cmocka_unit_test(times_that_spell_the_marker_do_not_cut_their_chunk),
         cmocka_unit_test(any_packed_bytes_are_safe_to_read),
         cmocka_unit_test(a_file_that_starts_at_a_checkpoint_describes_itself_and_names_its_threads),
     };
