@@ -154,14 +154,20 @@ int hooks_switch(struct flight *flight, const struct maskset *maskset, struct er
     if (control->stopped)
         return error_set(error, "it is being stopped");
     int result = flight_map_pages(flight, error) < 0 ? -1 : each_pin(HOOK_PREFIX, attach_if_needed, &change);
+    bool first = !control->start_time;
+
+    /* To a reader, a maskset's event after any other means a change. So the first is told before it takes effect. */
+    if (result == 0 && first)
+        result = flight_command(flight, COMMAND_MASKSET, (size_t)wanted.name, 0, error);
     if (result == 0) {
         /* Byte by byte: an event that both masksets have is never off. */
         for (size_t id = 0; id < EVENT_LIMIT; id++)
             __atomic_store_n(&control->maskset.events[id], wanted.events[id], __ATOMIC_RELAXED);
         memcpy(control->maskset.name, wanted.name, sizeof(wanted.name));
         note_maskset(flight);
-        result = flight_command(flight, COMMAND_MASKSET, (size_t)wanted.name, 0, error);
     }
+    if (result == 0 && !first)
+        result = flight_command(flight, COMMAND_MASKSET, (size_t)wanted.name, 0, error);
     change.maskset = &control->maskset;
     each_pin("link-", detach_unless_needed, &change);
     return result;
