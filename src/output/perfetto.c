@@ -1,6 +1,6 @@
 /*
- * Perfetto's protobuf trace. Calls are slices on their thread's track. Switches, wakings and interrupts go in as the
- * ftrace events that they are, so Perfetto builds its own CPU and thread-state tracks. Anything else is an instant.
+ * Perfetto's protobuf trace. Calls are slices on their thread's track. Switches, wakings and interrupts go in as
+ * ftrace events. Anything else is an instant.
  * Perfetto sorts what it loads, so a call can be written at its end. Field numbers are from Perfetto's .proto files.
  */
 #include <stdlib.h>
@@ -8,23 +8,17 @@
 #include "base/memory.h"
 #include "output/brief.h"
 #include "output/export.h"
+#include "output/perfetto_ftrace.h"
 #include "output/protobuf.h"
-
-#define CPU_LIMIT 1024 /* a bundle for a higher one fails the whole load */
 
 /* clang-format off */
 enum {
-    TRACE_PACKET = 1,
-    PACKET_FTRACE = 1, PACKET_CLOCKS = 6, PACKET_TIME = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11, PACKET_SYSTEM = 45,
-    PACKET_TRACK = 60,
+    PACKET_CLOCKS = 6, PACKET_TIME = 8, PACKET_EVENT = 11, PACKET_SYSTEM = 45, PACKET_TRACK = 60,
     TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5,
     OWNER_PID = 1, THREAD_TID = 2, THREAD_NAME = 5, PROCESS_NAME = 6,
     SLICE_ANNOTATION = 4, SLICE_TYPE = 9, SLICE_TRACK = 11, SLICE_CATEGORY = 22, SLICE_NAME = 23,
     SLICE_BEGIN = 1, SLICE_END = 2, SLICE_INSTANT = 3,
     ANNOTATION_UNSIGNED = 3, ANNOTATION_SIGNED = 4, ANNOTATION_TEXT = 6, ANNOTATION_POINTER = 7, ANNOTATION_NAME = 10,
-    BUNDLE_CPU = 1, BUNDLE_EVENT = 2,
-    FTRACE_TIME = 1, FTRACE_TID = 2, FTRACE_SWITCH = 4, FTRACE_WAKING = 20, FTRACE_SOFTIRQ_ENTRY = 24,
-    FTRACE_SOFTIRQ_EXIT = 25, FTRACE_IRQ_ENTRY = 36, FTRACE_IRQ_EXIT = 37,
     SYSTEM_NAMES = 1, NAMES_SYSTEM = 1, NAMES_RELEASE = 3, NAMES_MACHINE = 4,
     CLOCKS_CLOCK = 1, CLOCK_NUMBER = 1, CLOCK_TIME = 2, CLOCK_NUMBER_WALL = 1, CLOCK_NUMBER_BOOT = 6,
 };
@@ -50,6 +44,7 @@ struct perfetto {
     struct buffer *out;
     struct export_clock clock;
     struct map tracks;
+    struct ftrace_cpus cpus;
     struct arena arena;
     struct buffer text;
     size_t packet, contents; /* where the packet that is being written starts, and its one message */
@@ -59,7 +54,8 @@ static void *open_perfetto(const struct output_setup *setup, struct error *error
 {
     struct perfetto *perfetto = memory_new(sizeof(*perfetto));
 
-    *perfetto = (struct perfetto){setup, &setup->sink->text};
+    perfetto->setup = setup;
+    perfetto->out = &setup->sink->text;
     return perfetto;
 }
 
@@ -264,70 +260,6 @@ static void bound_slice(struct perfetto *perfetto, u64 uuid, u64 time, const cha
     track->open_since = time;
 }
 
-static void write_switch(struct buffer *out, const struct event *event)
-{
-    const struct record *record = event->record;
-    u64 next = EVENT_NUMBER(record, sched_switch, next);
-
-    protobuf_text(out, 1, record->tid ? event->thread->comm : "swapper");
-    protobuf_number(out, 2, record->tid);
-    protobuf_number(out, 3, EVENT_NUMBER(record, sched_switch, priority));
-    protobuf_number(out, 4, EVENT_NUMBER(record, sched_switch, state));
-    protobuf_text(out, 5, next ? EVENT_TEXT(record, sched_switch, next) : "swapper");
-    protobuf_number(out, 6, next);
-    protobuf_number(out, 7, EVENT_NUMBER(record, sched_switch, next_priority));
-}
-
-/* The fields of an ftrace event are numbered in the order in which the kernel's tracepoint has them. */
-static void write_ftrace_fields(struct buffer *out, u32 kind, const struct event *event)
-{
-    const struct record *record = event->record;
-
-    if (kind == FTRACE_SWITCH) {
-        write_switch(out, event);
-    } else if (kind == FTRACE_WAKING) {
-        protobuf_text(out, 1, EVENT_TEXT(record, sched_waking, task));
-        protobuf_number(out, 2, EVENT_NUMBER(record, sched_waking, task));
-        protobuf_number(out, 3, EVENT_NUMBER(record, sched_waking, priority));
-        protobuf_number(out, 4, true);
-        protobuf_number(out, 5, EVENT_NUMBER(record, sched_waking, cpu));
-    } else {
-        protobuf_number(out, 1, event_number(record, 0));
-        if (kind == FTRACE_IRQ_ENTRY)
-            protobuf_text(out, 2, EVENT_TEXT(record, irq_entry, name));
-        else if (kind == FTRACE_IRQ_EXIT)
-            protobuf_number(out, 2, EVENT_NUMBER(record, irq_exit, handled));
-    }
-}
-
-/* Returns false for an event that Perfetto has no track of its own for. */
-static bool write_ftrace(struct perfetto *perfetto, const struct event *event, u64 time)
-{
-    static const u8 kinds[] = {
-        [EVENT_sched_switch] = FTRACE_SWITCH,       [EVENT_sched_waking] = FTRACE_WAKING,
-        [EVENT_sched_wakeup_new] = FTRACE_WAKING,   [EVENT_irq_entry] = FTRACE_IRQ_ENTRY,
-        [EVENT_irq_exit] = FTRACE_IRQ_EXIT,         [EVENT_softirq_entry] = FTRACE_SOFTIRQ_ENTRY,
-        [EVENT_softirq_exit] = FTRACE_SOFTIRQ_EXIT,
-    };
-    const struct record *record = event->record;
-    struct buffer *out = perfetto->out;
-
-    if (record->kind != RECORD_EVENT || record->code >= COUNT_OF(kinds) || !kinds[record->code] ||
-        record->cpu >= CPU_LIMIT)
-        return false;
-    begin_packet(perfetto, PACKET_FTRACE, NULL);
-    protobuf_number(out, BUNDLE_CPU, record->cpu);
-    size_t start = protobuf_begin(out, BUNDLE_EVENT);
-    protobuf_number(out, FTRACE_TIME, time);
-    protobuf_number(out, FTRACE_TID, record->tid);
-    size_t fields = protobuf_begin(out, kinds[record->code]);
-    write_ftrace_fields(out, kinds[record->code], event);
-    protobuf_end(out, fields);
-    protobuf_end(out, start);
-    end_packet(perfetto);
-    return true;
-}
-
 static void write_instant(struct perfetto *perfetto, u64 uuid, u64 time, const struct export_record *described)
 {
     begin_event(perfetto, SLICE_INSTANT, uuid, time);
@@ -336,6 +268,20 @@ static void write_instant(struct perfetto *perfetto, u64 uuid, u64 time, const s
     for (size_t i = 0; i < described->count; i++)
         annotate(perfetto, described->fields[i]);
     end_packet(perfetto);
+}
+
+static bool write_ftrace(struct perfetto *perfetto, const struct event *event, u64 time)
+{
+    u64 gap_from = 0;
+
+    if (!ftrace_write(&perfetto->cpus, perfetto->out, event, time, &gap_from))
+        return false;
+    if (gap_from)
+        write_instant(perfetto, cpu_track(perfetto, event->record->cpu), gap_from,
+                      &(struct export_record){
+                          "switches_missing", 1, {{"for_ns", FORM_UNSIGNED, time - MINIMUM(time, gap_from)}}});
+    sink_flush_if_full(perfetto->setup->sink);
+    return true;
 }
 
 static void close_bounds(struct perfetto *perfetto)

@@ -10,7 +10,9 @@ count() {
 
 snapshot_chatter() {
     record_kernel standard timer
-    "$PROGRAMS/planted" chatter 100
+    "$PROGRAMS/planted" chatter 100 &
+    chatter=$!
+    wait "$chatter"
     lkst snapshot -o kernel.out
     lkst stop
     kdump --format json kernel.out | jq -r 'select(.type == "event") | .event' >events
@@ -57,6 +59,15 @@ snapshot_chatter() {
     snapshot_chatter
     kdump --format perfetto kernel.out | protoc --decode_raw >fields
     switches=$(count '^sched_switch$' events)
-    [[ $(count '^      4 \{$' fields) == "$switches" ]]
+    gaps=$(grep -c switches_missing fields) || true
+    added=$(($(count '^      4 \{$' fields) - switches))
+    ((added >= gaps && added <= 2 * gaps))
     [[ $(grep -c '^      24 {$' fields) == "$(grep -c '^softirq_entry$' events)" ]]
+
+    # Without the other tasks' switches, each switch must still take off the task that the last one put on.
+    kdump --format perfetto -p "$chatter" kernel.out | protoc --decode_raw >fields
+    count switches_missing fields
+    awk '/^    1: / { cpu = $2 } /^      [0-9]/ { switching = $1 == 4 }
+        switching && /^        2: / && cpu in on && on[cpu] != $2 { exit 1 }
+        switching && /^        6: / { on[cpu] = $2 }' fields
 }
