@@ -5,6 +5,7 @@
 source "${0%/*}/lib/bench.bash"
 
 RECORDS=${RECORDS:-100000000}
+RUNS=$((RUNS < 3 ? RUNS : 3))
 export LKST_RUNTIME_DIR=$SCRATCH/run
 
 cleanup() {
@@ -19,12 +20,6 @@ rate() {
     calculate "$(millions "$@") / $(median_of seconds kreport "$@")"
 }
 
-# hungriest FILE REPORT...: the most memory that any one of the reports takes.
-hungriest() {
-    local report
-    for report in "${@:2}"; do peak_memory kreport "$1" "$report"; done | sort -g | tail -1
-}
-
 # The seconds from the start of loading until the page is drawn, by its own clock.
 opening() {
     HOME=$PWD chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
@@ -32,27 +27,33 @@ opening() {
         sed -n 's/.*<body data-ready-after="\([0-9]*\)".*/\1e-3/p'
 }
 
-# A block of dd makes six records, and a round trip of the chatter at least two.
-ktrace -f large dd if=/dev/zero of=/dev/null bs=1 count=$((RECORDS / 6)) status=none
-ktrace -f small dd if=/dev/zero of=/dev/null bs=1 count=1666667 status=none
+# A block of dd makes six records. The long traces repeat these, which is quicker than recording them.
+ktrace -f dd dd if=/dev/zero of=/dev/null bs=1 count=1666667 status=none
 ktrace -f find find /usr/share /usr/include /usr/lib -type f -size +1k >/dev/null
-lkst start --dir saved --size 256m >/dev/null
-"$PROGRAMS/planted" chatter 2500000
-lkst snapshot -o kernel >/dev/null
+echo standard timer >mask
+lkst start --dir saved --size 256m --mask ./mask >/dev/null
+dd if=/dev/zero of=synced bs=4k count=200 oflag=dsync status=none
+"$PROGRAMS/planted" chatter 500000
+lkst snapshot -o snapshot >/dev/null
 lkst stop
-kreport --html small.html small
-kreport --html kernel.html kernel
+"$BUILD/bench/repeat" snapshot 10000000 >kernel
+"$BUILD/bench/repeat" snapshot "$RECORDS" >long-kernel
+"$BUILD/bench/repeat" find "$RECORDS" >long-find
 
 table kreport
-row 'summary of the dd loop, million records a second' "$(rate small)" '' at-least 5
+row 'summary of the dd loop, million records a second' "$(rate dd)" '' at-least 5
 row 'summary of find, million records a second' "$(rate find)" '' at-least 5
-row "summary of $(millions kernel | xargs printf %.1f) million scheduler events, million a second" "$(rate kernel)" '' at-least 5
-row "Memory on $(millions large | xargs printf %.0f) million records, the hungriest report" \
-    "$(hungriest large summary errors files io syscalls slow tree net audit locks ipc)" ' MB' at-most 256
-row 'Memory of diff on two such traces' "$(peak_memory kreport large diff large)" ' MB' at-most 256
-row 'Memory on the scheduler events, the hungriest report' \
-    "$(hungriest kernel summary sched irq block locks timers memory wait)" ' MB' at-most 256
-for trace in small kernel; do
-    row "The page of $(millions $trace | xargs printf %.1f) million records" "$(calculate "$(stat -c %s $trace.html) / 1e6")" ' MB' at-most 10
+row 'summary of scheduler events, million records a second' "$(rate kernel)" '' at-least 5
+
+# No report takes more alone than all do together.
+size="$((RECORDS / 1000000)) million"
+row "Memory on $size records of find, all reports at once" \
+    "$(peak_memory kreport long-find summary errors files io syscalls slow tree net locks ipc audit)" ' MB' at-most 256
+row 'Memory of diff on two such traces' "$(peak_memory kreport long-find diff long-find)" ' MB' at-most 256
+row "Memory on $size kernel events, all reports at once" \
+    "$(peak_memory kreport long-kernel summary tree net sched irq block locks timers memory ipc wait)" ' MB' at-most 256
+for trace in dd kernel; do
+    kreport --html $trace.html $trace
+    row "The page of 10 million records ($trace)" "$(calculate "$(stat -c %s $trace.html) / 1e6")" ' MB' at-most 10
     row 'Opening it in Chromium' "$(median_of opening $trace.html)" ' s' at-most 2
 done

@@ -4,6 +4,7 @@
 enum {
     ABI_AT_FDCWD = -100,
     ABI_O_CLOEXEC = 0x80000,
+    ABI_O_PATH = 010000000,
     ABI_O_CREATES = 020000100, /* O_CREAT and __O_TMPFILE */
     ABI_FD_CLOEXEC = 1,
     ABI_F_SETFD = 2,

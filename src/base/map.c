@@ -32,7 +32,7 @@ static u64 mix(u64 state, u64 word)
     return (u64)product ^ (u64)(product >> 64);
 }
 
-static u64 hash_of(const u8 *key, size_t size)
+static inline u64 hash_of(const u8 *key, size_t size)
 {
     u64 state = seed + size, word;
 
@@ -55,7 +55,7 @@ static struct map_entry **bucket_of(const struct map *map, u64 hash)
     return &map->buckets[hash & (map->bucket_count - 1)];
 }
 
-static void *search(const struct map *map, u64 hash, const void *key, size_t size)
+__attribute__((always_inline)) static inline void *search(const struct map *map, u64 hash, const void *key, size_t size)
 {
     for (struct map_entry *entry = map->count ? *bucket_of(map, hash) : NULL; entry; entry = entry->chain)
         if (entry->hash == hash && entry->key_size == size && (size == 0 || memcmp(entry->key, key, size) == 0))
@@ -81,6 +81,18 @@ static void grow(struct map *map)
 void *map_find(const struct map *map, const void *key, size_t key_size)
 {
     return search(map, hash_of(key, key_size), key, key_size);
+}
+
+void *map_find_number(const struct map *map, u64 key)
+{
+    return search(map, hash_of((const u8 *)&key, sizeof(key)), &key, sizeof(key));
+}
+
+void *map_obtain_number(struct map *map, u64 key, size_t value_size)
+{
+    void *value = map_find_number(map, key);
+
+    return LIKELY(value) ? value : map_obtain(map, &key, sizeof(key), value_size);
 }
 
 void *map_obtain(struct map *map, const void *key, size_t key_size, size_t value_size)

@@ -31,12 +31,6 @@ const void *map_key(const void *value, size_t *size);
 
 #define MAP_EACH(map, type, value) for (type *value = map_next(map, NULL); value; value = map_next(map, value))
 
-static inline void *map_find_number(const struct map *map, u64 key)
-{
-    return map_find(map, &key, sizeof(key));
-}
-
-static inline void *map_obtain_number(struct map *map, u64 key, size_t value_size)
-{
-    return map_obtain(map, &key, sizeof(key), value_size);
-}
+/* The same as map_find and map_obtain with the number's eight bytes, but faster. */
+void *map_find_number(const struct map *map, u64 key);
+void *map_obtain_number(struct map *map, u64 key, size_t value_size) __attribute__((returns_nonnull));

@@ -1,6 +1,8 @@
 #include "decode/call.h"
 
+#include "abi/values.h"
 #include "decode/file.h"
+#include "decode/path.h"
 
 void call_print_name(struct buffer *out, const struct call *call)
 {
@@ -47,7 +49,43 @@ int call_path_position(const struct call *call, size_t nth)
     return -1;
 }
 
-bool call_path(const struct call *call, size_t position, struct buffer *out)
+bool call_opens(const struct call *call, u64 *flags)
+{
+    const struct blob *how;
+
+    switch (call_has_arguments(call) ? call->row->id : CALL_UNKNOWN) {
+    case CALL_open:
+        *flags = call_argument(call, 1);
+        return true;
+    case CALL_openat:
+    case CALL_open_by_handle_at:
+        *flags = call_argument(call, 2);
+        return true;
+    case CALL_openat2:
+        if ((how = call_blob_of_type(call, BLOB_OPEN_HOW, 0)))
+            abi_field_load(&type_open_how, call->abi, "flags", how->bytes, how->length, flags);
+        return true;
+    case CALL_creat:
+        *flags = 01101; /* O_WRONLY | O_CREAT | O_TRUNC */
+        return true;
+    case CALL_open_tree:
+    case CALL_open_tree_attr:
+        *flags = ABI_O_PATH | (call_argument(call, 2) & ABI_O_CLOEXEC);
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Whether the call opened its path in a way that fails for a symbolic link. Arm has its own O_NOFOLLOW. */
+static bool refused_links(const struct call *call)
+{
+    u64 flags = 0, no_follow = call->abi == ABI_ARM64 ? 0100000 : 0400000;
+
+    return call->returned && !call_errno(call) && call_opens(call, &flags) && flags & no_follow;
+}
+
+bool call_path(const struct call *call, size_t position, struct buffer *out, u32 *solid)
 {
     if (!call_has_arguments(call) || position >= call->row->argument_count)
         return false;
@@ -58,12 +96,17 @@ bool call_path(const struct call *call, size_t position, struct buffer *out)
     if (beside_descriptor && base &&
         (path ? path->length == 0 && blob_is_whole(path) : !call_argument(call, position))) {
         buffer_text(out, base->name);
+        if (solid)
+            *solid = base->solid;
         return true;
     }
     if (!path || !blob_is_whole(path) || path->length == 0)
         return false;
-    file_join(out, base && base->kind == FILE_PATH ? base->name : NULL, path->bytes,
-              strnlen(path->bytes, path->length));
+    base = base && base->kind == FILE_PATH ? base : NULL;
+    u32 count = path_join(out, base ? base->name : NULL, base ? base->solid : 0, path->bytes,
+                          strnlen(path->bytes, path->length), solid && refused_links(call));
+    if (solid)
+        *solid = count;
     return true;
 }
 

@@ -98,10 +98,14 @@ const struct blob *call_blob_of_type(const struct call *call, enum blob_type typ
 int call_path_position(const struct call *call, size_t nth);
 
 /*
- * Appends the path argument at `position`, made absolute if its directory is known, without "." and "..". A NULL or
- * empty path beside a descriptor gives that descriptor's name. Returns false, adding nothing, if it is not known.
+ * Appends the path argument at `position`, made absolute if its directory is known, as decode/path.h joins them.
+ * A NULL or empty path beside a descriptor gives that descriptor's name. Returns false, adding nothing, if it is not
+ * known. `solid`, unless it is NULL, gets the path's count of solid names.
  */
-bool call_path(const struct call *call, size_t position, struct buffer *out);
+bool call_path(const struct call *call, size_t position, struct buffer *out, u32 *solid);
+
+/* Whether the call opens a file by its path or handle. If so, *flags are its O_ flags, unless the trace lacks them. */
+bool call_opens(const struct call *call, u64 *flags);
 
 /* Whether all of the blob is there. */
 static inline bool blob_is_whole(const struct blob *blob)

@@ -144,7 +144,8 @@ static void blob_finish(struct decoder *decoder, struct thread_state *state, str
     } else if (blob->type == BLOB_SOCKADDR && decoder->following) {
         tracker_blob(&decoder->tracker, call, blob);
     }
-    emit(decoder, (struct event){EVENT_BLOB, &blob->record, thread, call, blob});
+    if (!decoder->options.only_ends)
+        emit(decoder, (struct event){EVENT_BLOB, &blob->record, thread, call, blob});
     if (stored && !kept)
         storage_cut(decoder, state, state->storage.length - blob->length);
 }
@@ -188,7 +189,8 @@ static inline void take_call(struct decoder *decoder, struct thread_state *state
         if (decoder->following && call->unpacked)
             tracker_enter(&thread->files, call);
     }
-    emit(decoder, (struct event){EVENT_CALL, &record->record, thread, call});
+    if (!decoder->options.only_ends)
+        emit(decoder, (struct event){EVENT_CALL, &record->record, thread, call});
 }
 
 /* Makes the thread's call the one that a BLOB or RETURN belongs to. */

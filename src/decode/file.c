@@ -5,8 +5,6 @@
 #include "abi/values.h"
 #include "base/memory.h"
 
-/* Longer names are cut, so that a chain of relative opens cannot grow without bound. */
-#define NAME_LIMIT (16 * KIB)
 #define PASSAGE_LIMIT 1024
 
 struct passage {
@@ -20,12 +18,13 @@ struct passage {
 
 struct file *file_new(enum file_kind kind, const char *name, size_t length)
 {
-    struct file *file = memory_new(sizeof(*file));
+    struct file *file = memory_resize(NULL, 1, sizeof(*file));
 
-    length = MINIMUM(length, NAME_LIMIT);
-    *file = (struct file){.references = 1, .kind = kind, .name = memory_new(length + 1)};
+    length = MINIMUM(length, FILE_NAME_LIMIT);
+    *file = (struct file){.references = 1, .kind = kind, .name = memory_resize(NULL, length + 1, 1)};
     if (length)
         memcpy(file->name, name, length);
+    file->name[length] = '\0';
     return file;
 }
 
@@ -61,6 +60,7 @@ void file_assign(struct file *to, const struct file *from)
         return;
     to->kind = from->kind;
     to->flags = from->flags;
+    to->solid = from->solid;
     to->inode = from->inode;
     to->family = from->family;
     to->type = from->type;
@@ -120,41 +120,6 @@ void file_describe(struct buffer *out, const struct file *file, bool detail)
     if (is_unix)
         describe_unix_end(out, ",", file->local);
     buffer_char(out, ']');
-}
-
-static void add_components(struct buffer *out, size_t start, const char *at, const char *end)
-{
-    while (at < end) {
-        const char *slash = memchr(at, '/', end - at);
-        size_t length = (slash ? slash : end) - at;
-        bool is_parent = length == 2 && at[0] == '.' && at[1] == '.';
-        size_t last = out->length;
-
-        while (is_parent && last > start && out->data[last - 1] != '/')
-            last--;
-        bool after_parent = out->length - last == 2 && memcmp(out->data + last, "..", 2) == 0;
-        if (is_parent && out->length > start && !after_parent) {
-            out->length = last > start + 1 ? last - 1 : last;
-        } else if (length > 1 || (length == 1 && *at != '.')) {
-            if (out->length > start && out->data[out->length - 1] != '/')
-                buffer_char(out, '/');
-            buffer_add(out, at, length);
-        }
-        at += length + 1;
-    }
-}
-
-void file_join(struct buffer *out, const char *directory, const char *path, size_t length)
-{
-    size_t start = out->length;
-
-    if (length > 0 && *path == '/')
-        buffer_char(out, '/');
-    else if (directory && strcmp(directory, ".") != 0)
-        buffer_text(out, directory);
-    add_components(out, start, path, path + length);
-    if (out->length == start)
-        buffer_char(out, '.');
 }
 
 struct passage *passage_new(void)

@@ -4,6 +4,9 @@
 #include "base/buffer.h"
 #include "base/map.h"
 
+/* So that a chain of relative opens cannot grow without bound. */
+#define FILE_NAME_LIMIT (16 * KIB)
+
 enum file_kind {
     FILE_PATH,
     FILE_PIPE,
@@ -17,6 +20,7 @@ struct file {
     u32 references;
     enum file_kind kind;
     char *name; /* as /proc/PID/fd would give it; a path is relative only if its directory was not known */
+    u32 solid;  /* of a path: see decode/path.h */
     u64 flags;  /* that it was opened with */
     u64 inode;  /* of a pipe or socket; 0 if unknown */
 
@@ -41,9 +45,6 @@ void file_assign(struct file *to, const struct file *from);
 
 /* Appends the name; with `detail`, a socket's protocol and ends: "TCP:[127.0.0.1:4000->127.0.0.1:80]". Not escaped. */
 void file_describe(struct buffer *out, const struct file *file, bool detail);
-
-/* Appends `path`, after `directory` if it is relative and that is not NULL, without "." and "..". */
-void file_join(struct buffer *out, const char *directory, const char *path, size_t length);
 
 /* The descriptors on their way through a Unix socket, in one direction. */
 struct passage *passage_new(void);

@@ -7,6 +7,7 @@
 #include "abi/values.h"
 #include "base/memory.h"
 #include "base/word_list.h"
+#include "decode/path.h"
 
 void filter_free(struct filter *filter)
 {
@@ -49,7 +50,7 @@ static void add_joined(struct filter *filter, const char *directory, const char 
 {
     struct buffer joined = {0};
 
-    file_join(&joined, directory, path, strlen(path));
+    path_flatten(&joined, directory, path, strlen(path));
     *ARRAY_APPEND(filter->paths, filter->path_count) = buffer_string(&joined);
 }
 
@@ -67,7 +68,7 @@ void filter_add_path(struct filter *filter, const char *path)
     free(resolved);
 }
 
-static bool name_matches(const struct filter *filter, const char *name)
+static bool name_matches_as_is(const struct filter *filter, const char *name)
 {
     for (size_t i = 0; i < filter->path_count; i++) {
         const char *wanted = filter->paths[i];
@@ -81,6 +82,19 @@ static bool name_matches(const struct filter *filter, const char *name)
     return false;
 }
 
+static bool name_matches(const struct filter *filter, const char *name)
+{
+    struct buffer flat = {0};
+    bool matches = name_matches_as_is(filter, name);
+
+    if (!matches && strstr(name, "/..")) {
+        path_flatten(&flat, NULL, name, strlen(name));
+        matches = name_matches_as_is(filter, buffer_string(&flat));
+        buffer_free(&flat);
+    }
+    return matches;
+}
+
 static bool file_matches(const struct filter *filter, const struct file *file)
 {
     return file && name_matches(filter, file->name);
@@ -92,12 +106,12 @@ static bool path_matches(struct filter *filter, const struct call *call, size_t 
     struct buffer *name = &filter->scratch;
 
     name->length = 0;
-    if (call_path(call, position, name) && name_matches(filter, buffer_string(name)))
+    if (call_path(call, position, name, NULL) && name_matches(filter, buffer_string(name)))
         return true;
     if (!written || written->length == 0)
         return false;
     name->length = 0;
-    file_join(name, NULL, written->bytes, written->length);
+    path_flatten(name, NULL, written->bytes, written->length);
     return name_matches(filter, buffer_string(name));
 }
 

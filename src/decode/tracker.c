@@ -4,6 +4,7 @@
 
 #include "abi/values.h"
 #include "base/memory.h"
+#include "decode/path.h"
 #include "trace/reader.h"
 
 #define ALWAYS 0xfe
@@ -16,11 +17,6 @@ struct maker {
 };
 
 static const struct maker makers[CALL_ID_LIMIT] = {
-    [CALL_open] = {NULL, 1, ABI_O_CLOEXEC},
-    [CALL_openat] = {NULL, 2, ABI_O_CLOEXEC},
-    [CALL_open_tree] = {NULL, 2, ABI_O_CLOEXEC},
-    [CALL_open_tree_attr] = {NULL, 2, ABI_O_CLOEXEC},
-    [CALL_open_by_handle_at] = {NULL, 2, ABI_O_CLOEXEC},
     [CALL_pidfd_getfd] = {NULL, ALWAYS},
     [CALL_dup3] = {NULL, 2, ABI_O_CLOEXEC},
     [CALL_socket] = {NULL, 1, ABI_O_CLOEXEC},
@@ -79,6 +75,16 @@ void tracker_enter(struct file_context *context, struct call *call)
         file_context_set(context, (s64)call_argument(call, 0), NULL, false);
 }
 
+/* NULL if the name is too long to keep. */
+static struct file *path_file(const char *name, size_t length, u32 solid)
+{
+    struct file *file = length <= FILE_NAME_LIMIT ? file_new(FILE_PATH, name, length) : NULL;
+
+    if (file)
+        file->solid = solid;
+    return file;
+}
+
 /* The file as the recorder found it in the kernel's tree; NULL if it did not. */
 static struct file *file_of_real_path(struct tracker *tracker, const struct call *call)
 {
@@ -94,25 +100,26 @@ static struct file *file_of_real_path(struct tracker *tracker, const struct call
         buffer_char(path, '/');
         buffer_add(path, names->bytes + start, end - start - 1);
     }
-    return path->length ? file_new(FILE_PATH, path->data, path->length) : file_new(FILE_PATH, "/", 1);
+    return path->length ? path_file(path->data, path->length, PATH_ALL_SOLID) : path_file("/", 1, PATH_ALL_SOLID);
 }
 
 static struct file *file_of_path(struct tracker *tracker, const struct call *call)
 {
     struct file *real = file_of_real_path(tracker, call);
     int position = call_path_position(call, 0);
+    u32 solid;
 
     if (real)
         return real;
     tracker->scratch.length = 0;
-    if (position < 0 || !call_path(call, position, &tracker->scratch))
+    if (position < 0 || !call_path(call, position, &tracker->scratch, &solid))
         return NULL;
 
     /* A name that starts from an unknown descriptor would pass for one that starts from the working directory. */
     if (*tracker->scratch.data != '/' && position > 0 && !call->files[position - 1] &&
         (s64)call_argument(call, position - 1) != ABI_AT_FDCWD)
         return NULL;
-    return file_new(FILE_PATH, tracker->scratch.data, tracker->scratch.length);
+    return path_file(tracker->scratch.data, tracker->scratch.length, solid);
 }
 
 static struct file *file_of_text(struct tracker *tracker, const struct call *call, const char *prefix)
@@ -126,17 +133,10 @@ static struct file *file_of_text(struct tracker *tracker, const struct call *cal
     return file_new(FILE_OTHER, tracker->scratch.data, tracker->scratch.length);
 }
 
-static struct file *open_file(struct tracker *tracker, const struct call *call, bool *close_on_exec)
+static struct file *open_file(struct tracker *tracker, const struct call *call, u64 flags, bool *close_on_exec)
 {
     struct file *file = file_of_path(tracker, call);
-    const struct blob *how = call_blob_of_type(call, BLOB_OPEN_HOW, 0);
-    u64 flags = call_argument(call, makers[call->row->id].flags_position);
 
-    if (call->row->id == CALL_creat)
-        flags = 01101; /* O_WRONLY | O_CREAT | O_TRUNC */
-    else if (call->row->id == CALL_openat2 &&
-             (!how || !abi_field_load(&type_open_how, call->abi, "flags", how->bytes, how->length, &flags)))
-        flags = 0;
     *close_on_exec = flags & ABI_O_CLOEXEC;
     if (file)
         file->flags = flags;
@@ -146,16 +146,11 @@ static struct file *open_file(struct tracker *tracker, const struct call *call, 
 static struct file *make_file(struct tracker *tracker, const struct call *call, bool *close_on_exec)
 {
     const char *name = makers[call->row->id].name;
+    u64 flags = 0;
 
+    if (call_opens(call, &flags))
+        return open_file(tracker, call, flags, close_on_exec);
     switch (call->row->id) {
-    case CALL_open:
-    case CALL_openat:
-    case CALL_openat2:
-    case CALL_creat:
-    case CALL_open_by_handle_at:
-    case CALL_open_tree:
-    case CALL_open_tree_attr:
-        return open_file(tracker, call, close_on_exec);
     case CALL_fcntl:
         *close_on_exec = call_argument(call, 1) == ABI_F_DUPFD_CLOEXEC;
         return file_hold(call->files[0]);
@@ -262,7 +257,7 @@ static void apply_success(struct tracker *tracker, struct file_context *context,
         break;
     case CALL_getcwd:
         if ((text = call_blob(call, 0, true)) && blob_is_whole(text) && text->length && *text->bytes == '/')
-            file_context_set_directory(context, file_new(FILE_PATH, text->bytes, text->length));
+            file_context_set_directory(context, path_file(text->bytes, text->length, PATH_ALL_SOLID));
         break;
     default:
         break;
@@ -305,6 +300,7 @@ static struct file *found_file(struct tracker *tracker, const char *name, size_t
 {
     struct file *file = file_new(length && *name == '/' ? FILE_PATH : FILE_OTHER, name, length);
 
+    file->solid = PATH_ALL_SOLID;
     if (strncmp(file->name, "pipe:[", strlen("pipe:[")) == 0) {
         file->kind = FILE_PIPE;
         file->inode = strtoull(file->name + strlen("pipe:["), NULL, 10);
@@ -323,7 +319,7 @@ void tracker_fact(struct tracker *tracker, struct file_context *context, const s
     const char *text = record_bytes(&fact->record, fact->start, &length);
 
     if (fact->record.code == FACT_DIRECTORY) {
-        file_context_set_directory(context, file_new(FILE_PATH, text, length));
+        file_context_set_directory(context, path_file(text, length, PATH_ALL_SOLID));
     } else if (fact->record.code == FACT_DESCRIPTOR) {
         struct file *file = found_file(tracker, text, length);
 

@@ -7,6 +7,7 @@
 
 #include "abi/values.h"
 #include "base/memory.h"
+#include "decode/path.h"
 #include "decode/socket.h"
 #include "decode/tracker.h"
 
@@ -48,7 +49,7 @@ static char *address_text(const struct call *call, const struct blob *blob)
         return NULL;
     if (socket_family(blob->bytes, blob->length) != ABI_AF_UNIX || *text.data == '@' || !call->directory)
         return buffer_string(&text);
-    file_join(&joined, call->directory->name, text.data, text.length);
+    path_join(&joined, call->directory->name, call->directory->solid, text.data, text.length, false);
     buffer_free(&text);
     return buffer_string(&joined);
 }

@@ -1,5 +1,6 @@
 #include "report/actions.h"
 
+#include "abi/values.h"
 #include "report/calls.h"
 
 #define DOES(action) (1U << ACTION_##action)
@@ -12,7 +13,6 @@ enum {
     OPEN_CREATE = 0100,
     OPEN_EXCLUSIVE = 0200,
     OPEN_TRUNCATE = 01000,
-    OPEN_PATH_ONLY = 010000000,
     PROTECTION_WRITE = 2,
     MAPPING_SHARED = 1,
     MAPPING_ANONYMOUS = 0x20,
@@ -45,17 +45,11 @@ static size_t on_descriptor(struct analysis *analysis, struct file *file, u32 do
     return 1;
 }
 
-static u32 opening(const struct call *call)
+static u32 opening(u64 flags)
 {
-    enum call_id id = call->row->id;
-    u64 flags = call->opened                   ? call->opened->flags
-                : id == CALL_open              ? call->slots[1]
-                : id == CALL_openat            ? call->slots[2]
-                : id == CALL_open_by_handle_at ? call->slots[2]
-                                               : OPEN_READ_WRITE;
     u32 does = DOES(OPENED);
 
-    if (flags & OPEN_PATH_ONLY)
+    if (flags & ABI_O_PATH)
         return does;
     if (flags & OPEN_CREATE && flags & OPEN_EXCLUSIVE)
         return does | DOES(MADE);
@@ -129,18 +123,15 @@ static size_t controlling(struct analysis *analysis, const struct call *call, st
 size_t actions_of_call(struct analysis *analysis, const struct call *call, struct file_action actions[2])
 {
     u32 classes = call_classes(call);
+    u64 flags = OPEN_READ_WRITE; /* if they were not recorded */
 
     if (!call->returned || call_errno(call) || !call_has_arguments(call))
         return 0;
     if (classes & (CLASS_READ | CLASS_WRITE | CLASS_COPY))
         return transfer(analysis, call, actions);
+    if (call_opens(call, &flags))
+        return on_path(analysis, call, opening(flags), actions);
     switch (call->row->id) {
-    case CALL_open:
-    case CALL_openat:
-    case CALL_openat2:
-    case CALL_creat:
-    case CALL_open_by_handle_at:
-        return on_path(analysis, call, opening(call), actions);
     case CALL_mmap:
         return mapping(analysis, call, actions);
     case CALL_execve:

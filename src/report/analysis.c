@@ -44,18 +44,32 @@ void analysis_free(struct analysis *analysis)
     free(analysis);
 }
 
-#define EACH_RUNNING(analysis, at)                                                                                    \
-    for (const struct running_report *at = (analysis)->running; at < (analysis)->running + (analysis)->running_count; \
-         at++)
+/* Goes through the reports whose bits are set. */
+#define EACH_TAKER(analysis, takers, at)            \
+    for (u32 left = takers; left; left &= left - 1) \
+        for (const struct running_report *at = &(analysis)->running[__builtin_ctz(left)]; at; at = NULL)
+
+static void add_taker(struct analysis *analysis, const struct report *report, u32 bit)
+{
+    const u8 *only = report->only_events;
+
+    analysis->call_takers |= report->call ? bit : 0;
+    for (size_t kind = 0; report->span && kind <= SPAN_LIMIT; kind++)
+        analysis->span_takers[kind] |= !report->only_spans || report->only_spans >> kind & 1 ? bit : 0;
+    analysis->record_takers |= report->record && !*only ? bit : 0;
+    for (size_t i = 0; i < sizeof(report->only_events) && only[i]; i++)
+        analysis->event_takers[only[i]] |= bit;
+}
 
 void *analysis_require(struct analysis *analysis, const struct report *report)
 {
-    EACH_RUNNING(analysis, at)
-    if (at->report == report)
-        return at->state;
+    for (size_t i = 0; i < analysis->running_count; i++)
+        if (analysis->running[i].report == report)
+            return analysis->running[i].state;
     void *state = analysis_new_memory(analysis, report->size);
     if (report->begin)
         report->begin(state, analysis);
+    add_taker(analysis, report, 1U << analysis->running_count);
     analysis->running[analysis->running_count++] = (struct running_report){report, state};
     return state;
 }
@@ -125,26 +139,11 @@ void **analysis_rank(struct analysis *analysis, const struct map *map, size_t of
     return values;
 }
 
-u64 analysis_start(const struct analysis *analysis)
-{
-    const struct moment *since = &analysis->window.since;
-
-    return since->kind && since->value > (s64)analysis->first ? (u64)since->value : analysis->first;
-}
-
-u64 analysis_end(const struct analysis *analysis)
-{
-    const struct moment *until = &analysis->window.until;
-    s64 end = until->kind ? MINIMUM(until->value, (s64)analysis->now) : (s64)analysis->now;
-    s64 start = (s64)analysis_start(analysis);
-
-    return (u64)MAXIMUM(end, start);
-}
-
 void analysis_give_span(struct analysis *analysis, const struct span *span)
 {
-    EACH_RUNNING(analysis, at)
-    if (at->report->span)
+    const u32 *takers = analysis->span_takers;
+
+    EACH_TAKER(analysis, takers[span->kind] | (span->uninterruptible ? takers[SPAN_LIMIT] : 0), at)
         at->report->span(at->state, span);
 }
 
@@ -186,9 +185,9 @@ void analysis_end_recording(struct recording *recording)
     if (others)
         return;
     scheduler_pause(analysis->scheduler);
-    EACH_RUNNING(analysis, at)
-    if (at->report->pause)
-        at->report->pause(at->state);
+    for (size_t i = 0; i < analysis->running_count; i++)
+        if (analysis->running[i].report->pause)
+            analysis->running[i].report->pause(analysis->running[i].state);
     analysis_break(analysis);
 }
 
@@ -201,15 +200,33 @@ static bool is_birth(const struct call *call)
            (id == CALL_clone || id == CALL_clone3 || id == CALL_fork || id == CALL_vfork);
 }
 
-static void take_call(struct analysis *analysis, const struct event *event, struct task *task)
+static bool chooses_call(const struct analysis *analysis, const struct event *event, const struct task *task)
 {
     struct occurrence when = calls_occurrence(analysis, event, task);
-    bool chosen = analysis_chooses(analysis, task, when.start, when.end);
+
+    return analysis_chooses(analysis, task, when.start, when.end);
+}
+
+static u32 takers_of_call(struct analysis *analysis, const struct call *call)
+{
+    const struct abi_call *row = call->row;
+
+    if (!row || !call->returned || call->result < 0)
+        return analysis->call_takers;
+    u32 *takers = &analysis->row_takers[row->abi][row->index];
+    if (UNLIKELY(!*takers))
+        EACH_TAKER(analysis, analysis->call_takers, at)
+            *takers |= (u32)(!at->report->only_calls || at->report->only_calls(row)) << (at - analysis->running);
+    return *takers;
+}
+
+static void take_call(struct analysis *analysis, const struct event *event, struct task *task)
+{
+    bool chosen = LIKELY(!analysis->choosy) || chooses_call(analysis, event, task);
 
     if (UNLIKELY(call_classes(event->call) & CLASS_NET))
         calls_rename_socket(analysis, event->call);
-    EACH_RUNNING(analysis, at)
-    if (at->report->call)
+    EACH_TAKER(analysis, takers_of_call(analysis, event->call), at)
         at->report->call(at->state, event, task, chosen);
 }
 
@@ -218,24 +235,22 @@ static void take_record(struct analysis *analysis, const struct event *event, st
     const struct record *record = event->record;
     u64 time = analysis_time(analysis, record);
     bool chosen = analysis_chooses(analysis, task, time, time);
+    bool is_event = record->kind == RECORD_EVENT && record->code < EVENT_LIMIT;
 
     tasks_note(analysis, event, task);
     if (record->flags & RECORD_REPEATED)
         return;
     coverage_note(analysis->coverage, record);
     scheduler_note(analysis->scheduler, event, task);
-    EACH_RUNNING(analysis, at)
-    if (at->report->record)
+    EACH_TAKER(analysis, analysis->record_takers | (is_event ? analysis->event_takers[record->code] : 0), at)
         at->report->record(at->state, event, task, chosen);
 }
 
 void analysis_take(void *context, const struct event *event)
 {
     struct analysis *analysis = context;
-
-    if (event->kind == EVENT_CALL || event->kind == EVENT_BLOB)
-        return;
     struct task *task = event->thread->context;
+
     if (UNLIKELY(!task || task->tid != event->thread->tid || event->record->kind == RECORD_TASK))
         task = tasks_obtain(analysis, event->thread);
     if (UNLIKELY(analysis->twins) && twins_is_second(analysis->twins, event, task)) {

@@ -45,6 +45,7 @@ struct recording {
     s64 shift;   /* from its records' times to the epoch */
     bool flight; /* lkst made it */
     bool running;
+    bool narrow;      /* it has only some tasks' events */
     u64 covered_from; /* before this, some CPU's events were overwritten */
     size_t readers;
     const void *owner; /* the source that gives `chunk` */
@@ -70,6 +71,10 @@ struct analysis {
         void *state;
     } running[REPORT_LIMIT];
     size_t running_count;
+
+    /* Who wants what: a bit for each of `running`. A row's are found when it is first met. */
+    u32 call_takers, record_takers, event_takers[EVENT_LIMIT], span_takers[SPAN_LIMIT + 1];
+    u32 row_takers[ABI_LIMIT][ABI_INDEX_LIMIT];
 
     struct tasks tasks;
     struct scheduler *scheduler;
@@ -117,8 +122,21 @@ static inline u64 analysis_time(const struct analysis *analysis, const struct re
 }
 
 /* The part of the traces, so far, that is in the user's window. */
-u64 analysis_start(const struct analysis *analysis);
-u64 analysis_end(const struct analysis *analysis);
+static inline u64 analysis_start(const struct analysis *analysis)
+{
+    const struct moment *since = &analysis->window.since;
+
+    return since->kind && since->value > (s64)analysis->first ? (u64)since->value : analysis->first;
+}
+
+static inline u64 analysis_end(const struct analysis *analysis)
+{
+    const struct moment *until = &analysis->window.until;
+    s64 end = until->kind ? MINIMUM(until->value, (s64)analysis->now) : (s64)analysis->now;
+    s64 start = (s64)analysis_start(analysis);
+
+    return (u64)MAXIMUM(end, start);
+}
 
 /* Whether the user's choice has the task, which may be NULL, and any of the time from `start` to `end`. */
 static inline bool analysis_chooses(const struct analysis *analysis, const struct task *task, u64 start, u64 end)

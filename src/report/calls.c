@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 
 #include "abi/values.h"
+#include "decode/path.h"
 #include "decode/socket.h"
 #include "output/brief.h"
 
@@ -74,7 +75,7 @@ const char *calls_path(struct analysis *analysis, const struct call *call, size_
     int position = call_classes(call) & CLASS_FILE ? call_path_position(call, nth) : -1;
 
     analysis->scratch.length = 0;
-    if (position < 0 || !call_path(call, position, &analysis->scratch))
+    if (position < 0 || !call_path(call, position, &analysis->scratch, NULL))
         return NULL;
     return analysis_bytes(analysis, analysis->scratch.data, analysis->scratch.length);
 }
@@ -91,7 +92,7 @@ const char *calls_address(struct analysis *analysis, const struct call *call, si
     if (socket_family(blob->bytes, blob->length) != ABI_AF_UNIX || *address == '@' || !call->directory)
         return address;
     text->length = 0;
-    file_join(text, call->directory->name, address, strlen(address));
+    path_join(text, call->directory->name, call->directory->solid, address, strlen(address), false);
     return analysis_bytes(analysis, text->data, text->length);
 }
 
@@ -190,6 +191,11 @@ static bool waits_for_mutex(const struct call *call)
     if (operation == FUTEX_WAIT_BITSET)
         return value == MUTEX_CONTENDED && !(call->slots[1] & FUTEX_CLOCK_REALTIME);
     return operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI_2;
+}
+
+bool calls_may_wait_for_lock(const struct abi_call *row)
+{
+    return row->id == CALL_fcntl || row->id == CALL_flock || row->id == CALL_futex;
 }
 
 bool calls_is_lock_wait(const struct call *call)

@@ -53,6 +53,7 @@ bool calls_is_routine(const struct call *call, int error);
 
 /* Whether the call waits for a mutex that another thread holds, or for a file lock. */
 bool calls_is_lock_wait(const struct call *call);
+bool calls_may_wait_for_lock(const struct abi_call *row);
 
 /* Whether the call waits for something to do, so that a long one is not a slow one. */
 bool calls_is_idle(const struct call *call);

@@ -92,7 +92,8 @@ static void note_flight(struct coverage *coverage, struct recording *recording, 
         coverage_add(coverage->analysis, NULL, "recovered from a dump without the recording's id, so it may be forged");
     if (info(reader, "dump-damage", NULL))
         coverage_add(coverage->analysis, NULL, "the dump was damaged: %s", info(reader, "dump-damage", ""));
-    if (info(reader, "cgroup", NULL))
+    recording->narrow = info(reader, "cgroup", NULL);
+    if (recording->narrow)
         coverage_add(coverage->analysis, NULL, "only the cgroup %s was recorded", info(reader, "cgroup", ""));
     if (info(reader, "trigger", NULL))
         remember(coverage->triggers, info(reader, "trigger", NULL));

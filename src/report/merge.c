@@ -49,7 +49,7 @@ static struct recording *new_recording(struct merge *merge, const struct source 
     *recording = (struct recording){
         .analysis = analysis,
         .next = analysis->recordings,
-        .decoder = decoder_new(&(struct decoder_options){0, true, analysis_take, analysis}),
+        .decoder = decoder_new(&(struct decoder_options){0, true, analysis_take, analysis, .only_ends = true}),
         .number = ++analysis->recording_count,
         .boot = boot->number,
         .shift = boot->shift,

@@ -36,7 +36,14 @@ struct report {
     /* After the last record and before any output: the moment to add blind spots. */
     void (*end)(void *state);
     void (*print)(void *state, struct sheet *sheet);
+
     bool must_be_whole; /* a blind spot makes it fail */
+
+    /* For speed, since calls through these pointers are much of the work. Each, unless it is empty, narrows one above.
+     */
+    bool (*only_calls)(const struct abi_call *row); /* of those that succeed */
+    u8 only_events[8];                              /* the kernel's, and no other record */
+    u32 only_spans;                                 /* a bit for each enum span_kind, or SPANS_UNINTERRUPTIBLE */
 };
 
 extern const struct report report_summary, report_errors, report_files, report_io, report_syscalls, report_slow,

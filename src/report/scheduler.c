@@ -1,12 +1,13 @@
 /*
  * A task goes from running to blocked or runnable at a switch, from blocked to runnable at a waking, and to running at
- * a switch. Nothing is said of it before the first of these. A break costs nothing: a state that began before the last
- * break counts as unknown. ktrace's own switch records have no wakings, so there a wait for a CPU after a sleep counts
- * as blocked; they are ignored while an lkst recording runs.
+ * a switch. Nothing is said of it before the first of these, unless that is a waking and it then takes a CPU: so it was
+ * asleep. A break costs nothing: a state that began before the last break counts as unknown. ktrace's own switch
+ * records have no wakings, so there a wait for a CPU after a sleep counts as blocked; they are ignored while an lkst
+ * recording runs.
  */
 #include "report/scheduler.h"
 
-#include "report/calls.h"
+#include "report/blocking.h"
 
 #define HANDLER_DEPTH 4
 #define RUNS_KEPT 16
@@ -43,15 +44,7 @@ struct scheduler *scheduler_new(struct analysis *analysis)
     return scheduler;
 }
 
-u64 span_length(const struct analysis *analysis, const struct span *span)
-{
-    u64 first = analysis_start(analysis), last = analysis_end(analysis);
-    u64 start = MAXIMUM(span->start, first), end = MINIMUM(span->end, last);
-
-    return end > start ? end - start : 0;
-}
-
-static struct cpu *cpu_of(struct scheduler *scheduler, u16 number)
+static inline struct cpu *cpu_of(struct scheduler *scheduler, u16 number)
 {
     u64 key = (u64)scheduler->analysis->recording->boot << 16 | number;
     struct cpu *cpu = scheduler->cache[number % CPU_CACHE];
@@ -82,14 +75,13 @@ static enum span_kind state_of(const struct analysis *analysis, const struct tas
     return known ? state->kind : SPAN_NONE;
 }
 
-/* Ends the task's span as `span` says, and begins one of the kind `next`. */
-static void change(struct analysis *analysis, struct task *task, struct span span, enum span_kind next)
+/* Ends the task's span at `time`, and begins one of the kind `next`. The rest is as in struct span. */
+static inline void change(struct analysis *analysis, struct task *task, enum span_kind next, u64 time, u16 cpu,
+                          const char *by, bool open)
 {
     struct task_schedule *state = &task->schedule;
+    struct span span = {state_of(analysis, task), task, cpu, MINIMUM(state->since, time), time, open, .by = by};
 
-    span.kind = state_of(analysis, task);
-    span.task = task;
-    span.start = MINIMUM(state->since, span.end);
     if (span.kind == SPAN_BLOCKED) {
         span.what = state->what;
         span.uninterruptible = state->uninterruptible;
@@ -98,8 +90,21 @@ static void change(struct analysis *analysis, struct task *task, struct span spa
     if (span.kind && task->tid)
         analysis_give_span(analysis, &span);
     state->kind = next;
-    state->since = span.end;
-    state->cpu = span.cpu;
+    state->since = time;
+    state->cpu = cpu;
+    state->asleep_from = 0;
+}
+
+/* A task can be woken while it is still on its CPU, so this waits until it is seen to take one. */
+static void give_first_sleep(struct analysis *analysis, struct task *task)
+{
+    const struct task_schedule *state = &task->schedule;
+
+    if (state_of(analysis, task) == SPAN_RUNNABLE)
+        analysis_give_span(analysis,
+                           &(struct span){SPAN_BLOCKED, task, state->cpu, state->asleep_from, state->since,
+                                          .partial = true, .idle = true,
+                                          .what = "a wait that began before the recorded events", .by = state->waker});
 }
 
 static const char *rival_of(const struct cpu *cpu, u64 since)
@@ -120,42 +125,6 @@ static const char *rival_of(const struct cpu *cpu, u64 since)
     return longest && longest->task->tid ? longest->task->label : NULL;
 }
 
-/* The call that the thread is in, as ktrace has it if it can; NULL if none is known. */
-static const struct call *call_of(const struct analysis *analysis, const struct event *event, const struct task *task)
-{
-    const struct thread *thread = event->thread;
-
-    for (const struct recording *other = analysis->recordings; other; other = other->next) {
-        const struct thread *twin = other->flight || other->boot != analysis->recording->boot
-                                        ? NULL
-                                        : decoder_thread(other->decoder, task->tid);
-
-        thread = twin && twin->in_call ? twin : thread;
-    }
-    return thread->in_call ? &thread->call : NULL;
-}
-
-static const char *blocked_on(struct analysis *analysis, const struct call *in, const char *reason, const char *hint)
-{
-    const char *call = in ? calls_subject(analysis, in) : NULL;
-
-    if (!hint && (!call || !reason))
-        return call ? call : reason ? reason : "sleep";
-    return analysis_format(analysis, "%s%s%s%s%s", call ? call : "", call ? ": " : "", reason ? reason : "",
-                           reason && hint ? " in " : "", hint ? hint : "");
-}
-
-static const char *reason_of(u64 state, u64 reason)
-{
-    if (reason == WAIT_IO)
-        return "I/O";
-    if (state == STATE_UNINTERRUPTIBLE)
-        return "uninterruptible sleep";
-    if (state == STATE_STOPPED || state == STATE_TRACED)
-        return state == STATE_STOPPED ? "stopped" : "stopped by a tracer";
-    return state == STATE_IDLE || state == STATE_PARKED ? "no work" : NULL;
-}
-
 static void leave_cpu(struct analysis *analysis, const struct event *event, struct task *task, u64 state, u64 reason)
 {
     bool runnable = state == STATE_RUNNABLE || state == STATE_PREEMPTED;
@@ -166,32 +135,25 @@ static void leave_cpu(struct analysis *analysis, const struct event *event, stru
 
     if (task->schedule.kind != SPAN_RUNNING)
         task->schedule.kind = SPAN_NONE;
-    change(analysis, task, (struct span){.cpu = event->record->cpu, .end = analysis_time(analysis, event->record)},
-           next);
-    if (next == SPAN_BLOCKED) {
-        const struct call *call = call_of(analysis, event, task);
-
-        task->schedule.what = blocked_on(analysis, call, reason_of(state, reason), task->schedule.hint);
-        task->schedule.idle =
-            state == STATE_IDLE || state == STATE_PARKED || (state == STATE_SLEEPING && (!call || calls_is_idle(call)));
-        task->schedule.uninterruptible = state == STATE_UNINTERRUPTIBLE;
-    }
+    change(analysis, task, next, analysis_time(analysis, event->record), event->record->cpu, NULL, false);
+    if (next == SPAN_BLOCKED)
+        blocking_explain(analysis, event, task, state, reason);
     task->schedule.hint = NULL;
 }
 
 static void take_cpu(struct analysis *analysis, const struct cpu *cpu, struct task *task, const struct record *record)
 {
     struct task_schedule *state = &task->schedule;
-    struct span span = {.cpu = record->cpu, .end = analysis_time(analysis, record)};
 
+    if (UNLIKELY(state->asleep_from))
+        give_first_sleep(analysis, task);
     if (state->kind == SPAN_BLOCKED && state->early_waker)
         state->kind = SPAN_RUNNABLE;
     if (state->kind == SPAN_RUNNING)
         state->kind = SPAN_NONE;
-    if (state->kind == SPAN_RUNNABLE && cpu)
-        span.by = rival_of(cpu, state->since);
     state->early_waker = NULL;
-    change(analysis, task, span, SPAN_RUNNING);
+    change(analysis, task, SPAN_RUNNING, analysis_time(analysis, record), record->cpu,
+           state->kind == SPAN_RUNNABLE && cpu ? rival_of(cpu, state->since) : NULL, false);
 }
 
 static void note_switch(struct analysis *analysis, struct cpu *cpu, const struct event *event, struct task *task)
@@ -225,34 +187,18 @@ static void note_waking(struct analysis *analysis, const struct cpu *cpu, const 
     struct task *task = EVENT_TASK(analysis, record, sched_waking, task);
     const char *by = cpu->depth ? cpu->handlers[cpu->depth - 1].name : waker->tid ? waker->label : "an interrupt";
     enum span_kind state = state_of(analysis, task);
-    u16 target = (u16)EVENT_NUMBER(record, sched_waking, cpu);
+    u64 time = analysis_time(analysis, record), from = MAXIMUM(analysis->first, analysis->sound_from);
+    bool unseen = state == SPAN_NONE && task->schedule.since < from;
 
     if (state == SPAN_RUNNING)
         task->schedule.early_waker = by;
-    else if (state == SPAN_BLOCKED || state == SPAN_NONE)
-        change(analysis, task, (struct span){.cpu = target, .end = analysis_time(analysis, record), .by = by},
-               SPAN_RUNNABLE);
-}
-
-/* The two innermost functions that are not the machinery of sleeping. */
-static const char *summarise_stack(struct analysis *analysis, const char *stack)
-{
-    static const char *const plumbing[] = {"schedule", "bpf_", "trace", "wait_for_common", "bit_wait", "wait_on_bit"};
-    struct buffer *text = &analysis->scratch;
-    size_t kept = 0;
-
-    text->length = 0;
-    for (size_t length; *stack && kept < 2; stack += length + (stack[length] != '\0')) {
-        size_t name = strcspn(stack, "+\n");
-        bool skipped = !name;
-
-        length = strcspn(stack, "\n");
-        for (size_t i = 0; i < COUNT_OF(plumbing); i++)
-            skipped |= !kept && memmem(stack, name, plumbing[i], strlen(plumbing[i]));
-        if (!skipped)
-            buffer_format(text, "%s%.*s", kept++ ? " < " : "", (int)name, stack);
+    if (state != SPAN_BLOCKED && state != SPAN_NONE)
+        return;
+    change(analysis, task, SPAN_RUNNABLE, time, (u16)EVENT_NUMBER(record, sched_waking, cpu), by, false);
+    if (UNLIKELY(unseen) && from < time && record->code == EVENT_sched_waking && !analysis->recording->narrow) {
+        task->schedule.asleep_from = from;
+        task->schedule.waker = by;
     }
-    return kept ? analysis_bytes(analysis, text->data, text->length) : NULL;
 }
 
 /* The first field of each kind of entry tells its handlers apart, and the last has the name. */
@@ -311,7 +257,7 @@ static void note_event(struct scheduler *scheduler, const struct event *event, s
         note_waking(analysis, cpu, record, task);
         break;
     case EVENT_sleep_stack:
-        task->schedule.hint = summarise_stack(analysis, EVENT_TEXT(record, sleep_stack, stack));
+        task->schedule.hint = blocking_summarise_stack(analysis, EVENT_TEXT(record, sleep_stack, stack));
         break;
     case EVENT_irq_entry:
     case EVENT_softirq_entry:
@@ -357,13 +303,13 @@ void scheduler_pause(struct scheduler *scheduler)
 
     MAP_EACH(analysis->tasks.threads, struct task *, slot) {
         struct task *task = *slot;
-        struct span span = {.cpu = task->schedule.cpu, .end = analysis->now, .open = true};
+        const struct task *current = NULL;
 
-        if (task->schedule.kind == SPAN_RUNNABLE && analysis->recording->flight) {
-            const struct task *current = cpu_of(scheduler, span.cpu)->current;
-
-            span.by = current && current->tid && current != task ? current->label : NULL;
-        }
-        change(analysis, task, span, SPAN_NONE);
+        if (task->schedule.kind == SPAN_RUNNABLE && analysis->recording->flight)
+            current = cpu_of(scheduler, task->schedule.cpu)->current;
+        if (task->schedule.asleep_from && current && current != task)
+            give_first_sleep(analysis, task);
+        change(analysis, task, SPAN_NONE, analysis->now, task->schedule.cpu,
+               current && current->tid && current != task ? current->label : NULL, true);
     }
 }

@@ -3,12 +3,15 @@
 
 #include "report/analysis.h"
 
+#define SPANS_UNINTERRUPTIBLE (1U << SPAN_LIMIT)
+
 struct span {
     enum span_kind kind;
     struct task *task;
     u16 cpu; /* that it ran on, or next ran on; RECORD_NO_CPU if unknown */
     u64 start, end;
     bool open;            /* it had not ended */
+    bool partial;         /* it began before `start` */
     bool uninterruptible; /* of SPAN_BLOCKED */
     bool idle;            /* it was asleep for want of work, or in a call that is not known */
     const char *what;     /* the handler's name, or what the task was blocked on */
@@ -16,7 +19,13 @@ struct span {
 };
 
 /* Its length inside the user's window. */
-u64 span_length(const struct analysis *analysis, const struct span *span);
+static inline u64 span_length(const struct analysis *analysis, const struct span *span)
+{
+    u64 first = analysis_start(analysis), last = analysis_end(analysis);
+    u64 start = MAXIMUM(span->start, first), end = MINIMUM(span->end, last);
+
+    return end > start ? end - start : 0;
+}
 
 struct scheduler *scheduler_new(struct analysis *analysis);
 void scheduler_note(struct scheduler *scheduler, const struct event *event, struct task *task);

@@ -99,15 +99,20 @@ struct task *tasks_obtain(struct analysis *analysis, struct thread *thread)
     return thread->context = task_obtain(analysis, life, thread->tid, thread->comm);
 }
 
-struct task *tasks_named(struct analysis *analysis, u32 tid, const char *comm)
+struct task *tasks_named(struct analysis *analysis, const struct record *record, size_t field)
 {
+    u32 tid = (u32)event_number(record, field);
+
     if (!tid)
         return &analysis->tasks.idle;
     struct named_task *named = &analysis->tasks.named[tid % NAMED_CACHE_SIZE];
     u64 key = key_of(analysis, tid);
     if (named->key != key || !named->slot)
         *named = (struct named_task){key, map_find_number(analysis->tasks.threads, key)};
-    return named->slot ? *named->slot : task_obtain(analysis, life_obtain(analysis, tid, 0), tid, *comm ? comm : "?");
+    if (LIKELY(named->slot))
+        return *named->slot;
+    const char *comm = event_text(record, field);
+    return task_obtain(analysis, life_obtain(analysis, tid, 0), tid, *comm ? comm : "?");
 }
 
 static void note_command(struct analysis *analysis, struct life *life, const struct process *process)

@@ -29,6 +29,7 @@ enum span_kind {
     SPAN_THROTTLED,
     SPAN_BLOCKED,
     SPAN_HANDLER, /* of an interrupt; the task is the one that it interrupted */
+    SPAN_LIMIT
 };
 
 /* What scheduler.c knows of a thread. */
@@ -40,6 +41,8 @@ struct task_schedule {
     const char *what;        /* it is blocked on */
     const char *hint;        /* what it would be blocked on, if it left its CPU now */
     const char *early_waker; /* who woke it before it had left its CPU */
+    u64 asleep_from;         /* the start of the events, if the first that they say of it is that `waker` woke it */
+    const char *waker;
 };
 
 struct task {
@@ -75,10 +78,10 @@ void tasks_begin(struct analysis *analysis);
 /* The thread's task, brought up to date. */
 struct task *tasks_obtain(struct analysis *analysis, struct thread *thread);
 
-/* The task that an event names by its id and its name. */
-struct task *tasks_named(struct analysis *analysis, u32 tid, const char *comm);
+/* The task that an event names in one of its fields. */
+struct task *tasks_named(struct analysis *analysis, const struct record *record, size_t field);
 #define EVENT_TASK(analysis, record, event, field) \
-    tasks_named(analysis, (u32)EVENT_NUMBER(record, event, field), EVENT_TEXT(record, event, field))
+    tasks_named(analysis, record, offsetof(struct event_fields_##event, field))
 
 /* Takes in a record other than a call's. */
 void tasks_note(struct analysis *analysis, const struct event *event, struct task *task);

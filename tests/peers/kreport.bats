@@ -114,14 +114,19 @@ load ../kreport
     ktrace sh -c '/bin/true; :'
     run -1 kreport audit
     [[ ${lines[1]} == *'children that were not followed (ktrace -i follows them): 1' ]]
-    mkdir -p deep/er
-    ln -s deep/er link
-    ktrace sh -c ': >link/../made'
-    run -1 kreport audit
-    [[ ${lines[1]} == *'paths with ".."'* ]]
     ktrace -t cp --calls openat true
     run -1 kreport audit
     [[ $output == *'points were off: paths (n)'* && $output == *'a filter'* ]]
+}
+
+@test "files and audit: a path through a link and its parent names the file that was made" {
+    mkdir -p deep/er
+    ln -s deep/er link
+    ktrace sh -c ': >link/../first; cd -P link; : >../second; cd -P ..; : >third'
+    says '.changed | length == 3' files
+    jq -r '.changed[].path' answer.json | xargs realpath -e >named
+    realpath deep/{first,second,third} | diff - named
+    says '.blind_spots == [] and .files[0].path == $here + "/link/../first"' audit
 }
 
 @test "tree and summary: command lines, statuses, and who killed whom" {
@@ -163,4 +168,16 @@ END
     says "$(kreport --json lock.out syscalls) == ." lock.out lock.out syscalls
     turns='[.running[].turns] | add'
     says "($turns) == $(kreport --json first.out sched --pid "$pid" | jq "$turns")" first.out second.out sched --pid "$pid"
+}
+
+@test "a busy machine's first maskset is no blind spot, and a change of it is" {
+    timeout 120 sh -c 'until [ -e end ]; do /bin/true; done' 3>&- &
+    record_kernel sched proc
+    touch end
+    wait $!
+    lkst snapshot -o first.out
+    says 'all(.blind_spots[]; .text | contains("maskset") | not)' first.out
+    lkst mask set standard
+    lkst snapshot -o second.out
+    says 'any(.blind_spots[]; .text | contains("the maskset was changed"))' second.out
 }

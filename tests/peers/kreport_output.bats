@@ -98,3 +98,22 @@ END
     run -0 kreport tree --comm nobody
     [[ $output == *'no task in the trace matches'* ]]
 }
+
+@test "long work shows its progress on a terminal, clears it, and shows none elsewhere" {
+    ktrace -f long dd if=/dev/zero of=/dev/null bs=1 count=60000 status=none
+    mkfifo slow
+    # The pipe opens when kreport has started its clock, and nothing comes until progress is due.
+    { sleep 0.6 && cat long; } >slow 3>&- &
+    script -qec 'kreport -f slow -o answer' /dev/null >screen </dev/null
+    [[ $(<screen) =~ ^($'\r''kreport: reading, '[0-9]+' MB'$'\e''[K')+$'\r\e''[K'$ ]]
+    grep -q dd answer
+
+    ktrace -f short true
+    { sleep 0.6 && cat short; } >slow 3>&- &
+    script -qec 'kreport -f long -f slow -o answer' /dev/null >screen </dev/null
+    grep -Eq 'kreport: reading, [0-9]+%' screen
+
+    { sleep 0.6 && cat long; } >slow 3>&- &
+    kreport -f slow -o answer 2>screen
+    [[ ! -s screen ]]
+}

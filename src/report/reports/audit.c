@@ -1,24 +1,10 @@
 /* For a security review. It errs towards listing too much, is never cut short, and says what it could not see. */
 #include <errno.h>
-#include <fnmatch.h>
 
 #include "abi/values.h"
 #include "report/actions.h"
 #include "report/calls.h"
-
-enum topic {
-    TOPIC_NONE,
-    TOPIC_PROGRAMS,
-    TOPIC_FILES,
-    TOPIC_ENDPOINTS,
-    TOPIC_HANDOFFS,
-    TOPIC_IDENTITY,
-    TOPIC_PTRACE,
-    TOPIC_MOUNTS,
-    TOPIC_MEMORY,
-    TOPIC_KERNEL,
-    TOPIC_LIMIT
-};
+#include "report/concerns.h"
 
 static const struct {
     const char *name, *title, *what, *object;
@@ -34,95 +20,6 @@ static const struct {
     [TOPIC_KERNEL] = {"kernel", "Changes to the kernel and the machine", "call", "detail"},
 };
 
-#define ON(topic, name) [CALL_##name] = TOPIC_##topic
-static const u8 call_topics[CALL_ID_LIMIT] = {
-    ON(IDENTITY, setuid),
-    ON(IDENTITY, setgid),
-    ON(IDENTITY, setreuid),
-    ON(IDENTITY, setregid),
-    ON(IDENTITY, setresuid),
-    ON(IDENTITY, setresgid),
-    ON(IDENTITY, setfsuid),
-    ON(IDENTITY, setfsgid),
-    ON(IDENTITY, setgroups),
-    ON(IDENTITY, capset),
-    ON(IDENTITY, seccomp),
-    ON(IDENTITY, landlock_restrict_self),
-    ON(IDENTITY, lsm_set_self_attr),
-    ON(IDENTITY, prctl),
-    ON(PTRACE, ptrace),
-    ON(PTRACE, process_vm_readv),
-    ON(PTRACE, process_vm_writev),
-    ON(PTRACE, pidfd_getfd),
-    ON(MOUNTS, mount),
-    ON(MOUNTS, umount),
-    ON(MOUNTS, umount2),
-    ON(MOUNTS, pivot_root),
-    ON(MOUNTS, chroot),
-    ON(MOUNTS, fchroot),
-    ON(MOUNTS, move_mount),
-    ON(MOUNTS, fsopen),
-    ON(MOUNTS, fsmount),
-    ON(MOUNTS, fspick),
-    ON(MOUNTS, mount_setattr),
-    ON(MOUNTS, open_tree),
-    ON(MOUNTS, open_tree_attr),
-    ON(MOUNTS, unshare),
-    ON(MOUNTS, setns),
-    ON(MOUNTS, swapon),
-    ON(MOUNTS, swapoff),
-    ON(MOUNTS, clone),
-    ON(MOUNTS, clone3),
-    ON(KERNEL, init_module),
-    ON(KERNEL, finit_module),
-    ON(KERNEL, delete_module),
-    ON(KERNEL, kexec_load),
-    ON(KERNEL, kexec_file_load),
-    ON(KERNEL, bpf),
-    ON(KERNEL, reboot),
-    ON(KERNEL, sethostname),
-    ON(KERNEL, setdomainname),
-    ON(KERNEL, settimeofday),
-    ON(KERNEL, clock_settime),
-    ON(KERNEL, iopl),
-    ON(KERNEL, ioperm),
-    ON(KERNEL, acct),
-};
-
-/* A socket that is contacted, or a file that is changed. */
-static const struct {
-    const char *pattern, *daemon;
-} daemons[] = {
-    {"*/dbus/*", "D-Bus"},
-    {"*/run/user/*/bus", "D-Bus"},
-    {"*/dbus-*", "D-Bus"},
-    {"*/systemd/private", "systemd"},
-    {"*/systemd/system/*", "systemd"},
-    {"*/systemd/user/*", "systemd"},
-    {"*/spool/cron/*", "cron"},
-    {"/etc/cron*", "cron"},
-    {"/var/spool/at*", "at"},
-    {"*docker.sock", "a container engine"},
-    {"*:237[56]", "a container engine"},
-    {"*containerd.sock", "a container engine"},
-    {"*podman.sock", "a container engine"},
-    {"*crio.sock", "a container engine"},
-    {"*/lxd/unix.socket", "a container engine"},
-    {"*/incus/unix.socket", "a container engine"},
-    {"*/libvirt*-sock", "libvirt"},
-    {"*/snapd*.socket", "snapd"},
-    {"*/tmux-*/*", "tmux"},
-    {"*/.X11-unix/*", "the X server"},
-};
-
-enum {
-    PROTECTION_WRITE = 2,
-    PROTECTION_EXECUTE = 4,
-    SHARED_MEMORY_EXECUTE = 0100000,
-    READ_IMPLIES_EXECUTE = 0x400000,
-    NEW_NAMESPACES = 0x7e020000,
-};
-
 struct finding {
     enum topic topic;
     const char *what, *object, *comm, *outcome;
@@ -133,7 +30,7 @@ struct finding {
 struct audit {
     struct analysis *analysis;
     struct map *findings;
-    u64 unnamed, opaque, asynchronous, unknown_calls, climbs;
+    u64 unnamed, opaque, asynchronous, unknown_calls;
 };
 
 static void begin(void *state, struct analysis *analysis)
@@ -163,12 +60,10 @@ static struct finding *note(struct audit *audit, const struct task *task, enum t
 
 static void note_handoff(struct audit *audit, const struct task *task, const char *name, int error)
 {
-    for (size_t i = 0; i < COUNT_OF(daemons); i++) {
-        if (fnmatch(daemons[i].pattern, name, 0) == 0) {
-            note(audit, task, TOPIC_HANDOFFS, daemons[i].daemon, name, error);
-            return;
-        }
-    }
+    const char *daemon = concern_daemon(name, &audit->analysis->scratch);
+
+    if (daemon)
+        note(audit, task, TOPIC_HANDOFFS, daemon, name, error);
 }
 
 static void note_change(struct audit *audit, const struct task *task, const struct file_action *action)
@@ -219,66 +114,19 @@ static void note_network(struct audit *audit, const struct call *call, const str
     }
 }
 
-/* What makes the call's memory suspect, or NULL. */
-static const char *memory_concern(const struct call *call)
-{
-    enum call_id id = call->row->id;
-    u64 protection = call->slots[2];
-
-    if (id == CALL_personality)
-        return (u32)call->slots[0] != ~0U && call->slots[0] & READ_IMPLIES_EXECUTE ? "all readable memory executable"
-                                                                                   : NULL;
-    if (id == CALL_shmat)
-        return call_argument(call, 2) & SHARED_MEMORY_EXECUTE ? "shared and executable" : NULL;
-    if ((id != CALL_mmap && id != CALL_mprotect && id != CALL_pkey_mprotect) || !(protection & PROTECTION_EXECUTE))
-        return NULL;
-    if (protection & PROTECTION_WRITE)
-        return "writable and executable at once";
-    if (id != CALL_mmap)
-        return "made executable after it was mapped";
-    return call->files[4] && call->files[4]->kind == FILE_OTHER ? "executable, from a file in memory" : NULL;
-}
-
-/* Whether a call that is sometimes of note is so this time. */
-static bool is_notable(const struct call *call)
-{
-    /* PR_SET_KEEPCAPS, PR_SET_SECCOMP, PR_CAPBSET_DROP, PR_SET_SECUREBITS, PR_SET_NO_NEW_PRIVS, PR_CAP_AMBIENT */
-    const u64 options = 1ULL << 8 | 1ULL << 22 | 1ULL << 24 | 1ULL << 28 | 1ULL << 38 | 1ULL << 47;
-    const struct blob *arguments = call_blob_of_type(call, BLOB_CLONE_ARGS, 0);
-    u64 flags = call->slots[0];
-
-    if (call->row->id == CALL_prctl)
-        return (u32)flags < 64 && options >> (u32)flags & 1;
-    if (call->row->id == CALL_clone3)
-        flags =
-            arguments && arguments->length >= sizeof(u64) ? abi_type_load(&type_u64, call->abi, arguments->bytes) : 0;
-    return (call->row->id != CALL_clone && call->row->id != CALL_clone3) || flags & NEW_NAMESPACES;
-}
-
 /* Calls that come by the million, each with other addresses, are told by their first argument and their target. */
 static const char *detail_of(struct analysis *analysis, const struct event *event)
 {
     const struct call *call = event->call;
     const struct abi_type *type = call->row->arguments[0].type;
 
-    if (call_topics[call->row->id] != TOPIC_PTRACE && call->row->id != CALL_bpf)
+    if (concern_topic(call) != TOPIC_PTRACE && call->row->id != CALL_bpf)
         return analysis_text(analysis, calls_describe(analysis, event));
     const char *name = type->constants ? abi_constant_name(type, call->abi, call_argument(call, 0)) : NULL;
     if (call->row->id == CALL_ptrace)
         return analysis_format(analysis, "%s of %lld", name ? name : "a request", (s64)call_argument(call, 1));
     return name ? name
                 : analysis_format(analysis, "%s %lld", call->row->arguments[0].name, (s64)call_argument(call, 0));
-}
-
-/* Paths are made absolute as text, which is wrong for a ".." that follows a symbolic link. */
-static bool climbs(const struct call *call)
-{
-    for (const struct blob *blob = call->blobs; blob < call->blobs + call->blob_count; blob++)
-        for (size_t at = 0; blob->type == BLOB_PATH && at + 2 <= blob->length; at++)
-            if (memcmp(blob->bytes + at, "..", 2) == 0 && (at == 0 || blob->bytes[at - 1] == '/') &&
-                (at + 2 == blob->length || blob->bytes[at + 2] == '/'))
-                return true;
-    return false;
 }
 
 static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
@@ -296,15 +144,13 @@ static void take_call(void *state, const struct event *event, struct task *task,
     size_t count = actions_of_call(analysis, call, actions);
     for (size_t i = 0; i < count; i++)
         note_change(audit, task, &actions[i]);
-    if ((count && actions[0].actions & ACTIONS_THAT_CHANGE) || (call->row->id == CALL_chdir && !call_errno(call)))
-        audit->climbs += climbs(call);
     if (call->row->classes & CLASS_NET)
         note_network(audit, call, task);
     audit->asynchronous += call->row->id == CALL_io_submit && call->result > 0;
-    if (memory_concern(call))
-        note(audit, task, TOPIC_MEMORY, calls_name(analysis, call), memory_concern(call), call_errno(call));
-    if (call_topics[call->row->id] && is_notable(call))
-        note(audit, task, call_topics[call->row->id], calls_name(analysis, call), detail_of(analysis, event),
+    if (concern_memory(call))
+        note(audit, task, TOPIC_MEMORY, calls_name(analysis, call), concern_memory(call), call_errno(call));
+    if (concern_topic(call))
+        note(audit, task, concern_topic(call), calls_name(analysis, call), detail_of(analysis, event),
              call_errno(call));
     if ((call->row->id == CALL_execve || call->row->id == CALL_execveat) && call->returned &&
         call_errno(call) != ENOENT) {
@@ -338,7 +184,6 @@ static void end(void *state)
         const char *what;
     } gaps[] = {
         {audit->unnamed, "changes and contacts whose file or address the trace does not name"},
-        {audit->climbs, "paths with \"..\", which name another file than the one shown if a symbolic link came before"},
         {audit->opaque, "io_uring operations whose paths or addresses are not recorded"},
         {audit->asynchronous, "calls of io_submit, whose operations are not recorded"},
         {audit->unknown_calls, "calls that this version does not know"},

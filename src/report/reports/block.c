@@ -72,10 +72,8 @@ static void take_record(void *state, const struct event *event, struct task *tas
 {
     struct block *block = state;
     const struct record *record = event->record;
-
-    if (record->kind != RECORD_EVENT || record->code < EVENT_block_insert || record->code > EVENT_block_complete)
-        return;
     u64 request = EVENT_NUMBER(record, block_issue, request);
+
     if (record->code == EVENT_block_issue) {
         issue(block, record, task, request);
     } else if (record->code == EVENT_block_complete) {
@@ -115,4 +113,5 @@ const struct report report_block = {
     .record = take_record,
     .pause = pause_block,
     .print = print,
+    .only_events = {EVENT_block_insert, EVENT_block_issue, EVENT_block_complete},
 };

@@ -88,6 +88,16 @@ static void begin(void *state, struct analysis *analysis)
         (struct errors){analysis, analysis_map(analysis), analysis_map(analysis), analysis_map(analysis)};
 }
 
+static bool names_something(const struct abi_call *row)
+{
+    return row && (row->classes & CLASS_FILE || row->id == CALL_connect || row->id == CALL_bind);
+}
+
+static bool may_matter(const struct abi_call *row)
+{
+    return names_something(row) || row->id == CALL_getsockopt;
+}
+
 static const char *last_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -182,7 +192,7 @@ static void note_failure(struct errors *errors, const struct call *call, struct 
     failure->last = call->end + analysis->recording->shift;
     if (failure->standing == ROUTINE)
         return;
-    if (target && (call_classes(call) & CLASS_FILE || call_id(call) == CALL_connect || call_id(call) == CALL_bind))
+    if (target && names_something(call->row))
         start_waiting(errors, call, task, failure);
     if (failure->standing == UNEXPLAINED) {
         struct last_failures *lasts = MAP_AT(errors->lasts, struct last_failures, (u64)task->life);
@@ -251,7 +261,7 @@ static void take_call(void *state, const struct event *event, struct task *task,
 
         if (error && chosen)
             note_failure(state, call, task, error);
-    } else if (call_classes(call) & CLASS_FILE || call_id(call) == CALL_connect || call_id(call) == CALL_bind) {
+    } else if (names_something(call->row)) {
         note_success(state, call, task);
     }
 }
@@ -336,4 +346,5 @@ const struct report report_errors = {
     begin,
     .call = take_call,
     .print = print,
+    .only_calls = may_matter,
 };

@@ -2,6 +2,7 @@
 #include "report/calls.h"
 #include "report/reports/parts.h"
 
+#define CLASSES_OF_IO (CLASS_READ | CLASS_WRITE | CLASS_COPY | CLASS_SYNC)
 #define TINY_BYTES 64
 #define MANY_TINY 100
 #define MANY_REPEATS 10
@@ -112,6 +113,12 @@ static void rewind_file(struct io *io, struct file *file)
     }
 }
 
+static bool may_matter(const struct abi_call *row)
+{
+    return row->classes & CLASSES_OF_IO || (row->classes & CLASS_FILE && row->result == &type_fd) ||
+           row->id == CALL_lseek;
+}
+
 static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
 {
     struct io *io = state;
@@ -121,7 +128,7 @@ static void take_call(void *state, const struct event *event, struct task *task,
 
     if (!chosen)
         return;
-    if (!(classes & (CLASS_READ | CLASS_WRITE | CLASS_COPY | CLASS_SYNC))) {
+    if (!(classes & CLASSES_OF_IO)) {
         if (classes & CLASS_FILE)
             rewind_file(io, call->opened);
         else if (call_id(call) == CALL_lseek && call->returned && call->result == 0)
@@ -185,4 +192,5 @@ const struct report report_io = {
     begin,
     .call = take_call,
     .print = print,
+    .only_calls = may_matter,
 };

@@ -18,8 +18,6 @@ static void take_span(void *state, const struct span *span)
     struct series *handlers = ((struct irq *)state)->handlers;
     struct occurrence when = {span->start, span->end, span->task};
 
-    if (span->kind != SPAN_HANDLER)
-        return;
     if (series_lists(handlers, &when))
         when.detail = analysis_format(handlers->analysis, "CPU %u", span->cpu);
     series_offer(handlers, span->what, &when);
@@ -38,4 +36,5 @@ const struct report report_irq = {
     begin,
     .span = take_span,
     .print = print,
+    .only_spans = 1U << SPAN_HANDLER,
 };

@@ -40,9 +40,6 @@ static void take_record(void *state, const struct event *event, struct task *tas
     struct locks *locks = state;
     const struct record *record = event->record;
 
-    if (record->kind != RECORD_EVENT || (record->code != EVENT_lock_begin && record->code != EVENT_lock_end))
-        return;
-
     /* An interrupt can wait for one lock inside a task's wait for another, and each CPU has an idle task. */
     u64 address = EVENT_NUMBER(record, lock_begin, lock);
     u64 id = address ^ (u64)(record->tid ? record->tid : ~(u32)record->cpu) * 0x9e3779b97f4a7c15ULL;
@@ -85,4 +82,6 @@ const struct report report_locks = {
     take_record,
     .pause = pause_locks,
     .print = print,
+    .only_calls = calls_may_wait_for_lock,
+    .only_events = {EVENT_lock_begin, EVENT_lock_end},
 };

@@ -228,8 +228,6 @@ static void take_record(void *state, const struct event *event, struct task *tas
     struct net *net = state;
     const struct record *record = event->record;
 
-    if (record->kind != RECORD_EVENT)
-        return;
     if (record->code == EVENT_tcp_state)
         note_state(net, record, task);
     else if (chosen && record->code == EVENT_tcp_retransmit)
@@ -277,4 +275,5 @@ const struct report report_net = {
     take_call,
     take_record,
     .print = print,
+    .only_events = {EVENT_tcp_state, EVENT_tcp_retransmit, EVENT_net_drop},
 };

@@ -61,16 +61,16 @@ static void take_span(void *state, const struct span *span)
 {
     struct sched *sched = state;
     struct analysis *analysis = sched->analysis;
-    struct occurrence when = {span->start, span->end, span->task, .open = span->open};
-    struct series *series = span->kind == SPAN_RUNNABLE ? sched->delays : sched->throttles;
 
-    if (span->kind >= SPAN_BLOCKED || !analysis_chooses(analysis, span->task, span->start, span->end))
+    if (!analysis_chooses(analysis, span->task, span->start, span->end))
         return;
     if (span->kind == SPAN_RUNNING) {
         add_share(sched->running, &places_of(sched, span->task->label)->running, span->task->label,
                   span_length(analysis, span));
         return;
     }
+    struct occurrence when = {span->start, span->end, span->task, .open = span->open};
+    struct series *series = span->kind == SPAN_RUNNABLE ? sched->delays : sched->throttles;
     if (span->by)
         add_share(sched->rivals, &places_of(sched, span->by)->rival, span->by, span_length(analysis, span));
     if (series_lists(series, &when)) {
@@ -121,4 +121,5 @@ const struct report report_sched = {
     begin,
     .span = take_span,
     .print = print,
+    .only_spans = 1U << SPAN_RUNNING | 1U << SPAN_RUNNABLE | 1U << SPAN_THROTTLED,
 };

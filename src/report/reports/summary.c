@@ -74,10 +74,8 @@ static struct alarm alarm_of(struct summary *summary, const struct record *recor
                               task->label, analysis_text(analysis, EVENT_TEXT(record, oops, message))};
     case EVENT_hung_task:
         return (struct alarm){time, "hung task", EVENT_TASK(analysis, record, hung_task, task)->label};
-    case EVENT_oom_kill:
-        return (struct alarm){time, "out of memory", EVENT_TASK(analysis, record, oom_kill, task)->label};
     default:
-        return (struct alarm){0};
+        return (struct alarm){time, "out of memory", EVENT_TASK(analysis, record, oom_kill, task)->label};
     }
 }
 
@@ -85,19 +83,17 @@ static void take_record(void *state, const struct event *event, struct task *tas
 {
     struct summary *summary = state;
 
-    if (event->record->kind != RECORD_EVENT || summary->alarms->count == ALARM_LIMIT)
+    if (summary->alarms->count == ALARM_LIMIT)
         return;
     struct alarm alarm = alarm_of(summary, event->record, task);
-    if (alarm.what)
-        *MAP_AT(summary->alarms, struct alarm, summary->alarms->count) = alarm;
+    *MAP_AT(summary->alarms, struct alarm, summary->alarms->count) = alarm;
 }
 
 static void take_span(void *state, const struct span *span)
 {
     struct summary *summary = state;
 
-    if ((!span->uninterruptible && span->kind != SPAN_THROTTLED) ||
-        !analysis_chooses(summary->analysis, span->task, span->start, span->end))
+    if (!analysis_chooses(summary->analysis, span->task, span->start, span->end))
         return;
     const char *what = span->kind == SPAN_THROTTLED ? "throttled by its cgroup" : span->what;
     struct stall *stall = MAP_AT(summary->stalls, struct stall, (u64)span->task->label, (u64)what);
@@ -245,4 +241,7 @@ const struct report report_summary = {
     .record = take_record,
     .span = take_span,
     .print = print,
+    .only_spans = SPANS_UNINTERRUPTIBLE | 1U << SPAN_THROTTLED,
+    .only_events = {EVENT_trigger, EVENT_warning, EVENT_oops, EVENT_panic, EVENT_rcu_stall, EVENT_hung_task,
+                    EVENT_oom_kill},
 };

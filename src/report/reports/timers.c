@@ -25,12 +25,10 @@ static void take_record(void *state, const struct event *event, struct task *tas
     struct timers *timers = state;
     const struct record *record = event->record;
 
-    if (record->kind != RECORD_EVENT)
-        return;
     if (record->code == EVENT_timer_exit || record->code == EVENT_hrtimer_exit) {
         pairs_finish(&timers->functions, pairs_find(&timers->functions, EVENT_NUMBER(record, timer_exit, timer)),
                      record);
-    } else if (record->code == EVENT_timer_entry || record->code == EVENT_hrtimer_entry) {
+    } else {
         const char *kind = record->code == EVENT_timer_entry ? "timer" : "hrtimer";
         const char *function = EVENT_TEXT(record, timer_entry, function);
         const char *key = *function ? analysis_format(timers->analysis, "%s %s", kind, function)
@@ -57,4 +55,5 @@ const struct report report_timers = {
     begin,
     .record = take_record,
     .print = print,
+    .only_events = {EVENT_timer_entry, EVENT_timer_exit, EVENT_hrtimer_entry, EVENT_hrtimer_exit},
 };

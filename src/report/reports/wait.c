@@ -2,6 +2,8 @@
 #include "report/calls.h"
 #include "report/scheduler.h"
 
+#define SILENT_LIMIT 10
+
 struct account {
     const struct task *task;
     u64 times[SPAN_HANDLER];
@@ -43,7 +45,7 @@ static void take_span(void *state, const struct span *span)
 
     if (span->kind == SPAN_HANDLER || !analysis_chooses(analysis, span->task, span->start, span->end))
         return;
-    struct account *account = MAP_AT(wait->accounts, struct account, (u64)span->task);
+    struct account *account = map_obtain_number(wait->accounts, (u64)span->task, sizeof(*account));
     u64 length = span_length(analysis, span), first = analysis_start(analysis), start = MAXIMUM(span->start, first);
     struct series *series = span->idle ? wait->idle : wait->causes;
 
@@ -53,7 +55,21 @@ static void take_span(void *state, const struct span *span)
     if (span->kind != SPAN_RUNNING)
         series_add(series, series_tally(series, cause_of(analysis, span)),
                    &(struct occurrence){start, start + length, span->task, .open = span->open,
-                                        .partial = start > span->start});
+                                        .partial = span->partial || start > span->start});
+}
+
+/* A task that is stuck for longer than the rings reach is named by a trigger, and by nothing else. */
+static void end(void *state)
+{
+    struct wait *wait = state;
+    struct analysis *analysis = wait->analysis;
+    size_t silent = 0;
+
+    if (!analysis->options->pid_count || !coverage_has(analysis, &report_wait.needs[0]))
+        return;
+    MAP_EACH(analysis->tasks.threads, struct task *, task)
+        if ((*task)->chosen && !map_find_number(wait->accounts, (u64)*task) && ++silent <= SILENT_LIMIT)
+            coverage_add(analysis, &report_wait, "nothing shows %s run, sleep or wake in this time", (*task)->label);
 }
 
 static void print(void *state, struct sheet *sheet)
@@ -79,5 +95,6 @@ const struct report report_wait = {
     sizeof(struct wait),
     begin,
     .span = take_span,
+    .end = end,
     .print = print,
 };

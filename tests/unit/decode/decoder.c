@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "decode/decoder.h"
+#include "decode/path.h"
 #include "decode/window.h"
 
 static void count_event(void *context, const struct event *event)
@@ -53,7 +54,7 @@ TEST(a_reused_pid_is_a_new_process)
     decoder_free(decoder);
 }
 
-TEST(paths_are_joined)
+TEST(paths_are_flattened)
 {
     static const char *const cases[][3] = {
         {"/a/b", "../c/./d/", "/a/c/d"}, {"/", "../..", "/"},        {"/a", "//b", "/b"},
@@ -62,9 +63,35 @@ TEST(paths_are_joined)
     struct buffer path = {0};
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        file_join(&path, cases[i][0], cases[i][1], strlen(cases[i][1]));
+        path_flatten(&path, cases[i][0], cases[i][1], strlen(cases[i][1]));
         ASSERT_BUFFER(&path, cases[i][2]);
     }
+}
+
+TEST(a_parent_takes_away_only_a_name_that_is_no_link)
+{
+    static const struct {
+        const char *directory;
+        u32 solid;
+        const char *path, *joined;
+    } cases[] = {
+        {"/a/b", PATH_ALL_SOLID, "../../../c", "/c"},
+        {"/a/b", PATH_ALL_SOLID, "../c/./../d", "/a/c/../d"},
+        {"/a/b", 0, "../c", "/a/b/../c"},
+        {"/a/b/c", 1, "../../d", "/a/b/../d"},
+        {"/a", 0, "/../b/..", "/b/.."},
+        {NULL, 0, "a/..", "a/.."},
+    };
+    struct buffer path = {0};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        path_join(&path, cases[i].directory, cases[i].solid, cases[i].path, strlen(cases[i].path), false);
+        ASSERT_BUFFER(&path, cases[i].joined);
+    }
+    assert_int_equal(path_join(&path, "/a", 2, "b", 1, true), 3);
+    assert_int_equal(path_join(&path, "/a", 2, "b/c", 3, true), 1);
+    assert_int_equal(path_join(&path, "/a", 2, "b/", 2, true), 0);
+    buffer_free(&path);
 }
 
 /* The first second that `--since text` lets through, for a trace that starts at 2001-09-09T01:46:40Z. */
@@ -102,7 +129,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dead_threads_leave_nothing),
         cmocka_unit_test(a_reused_pid_is_a_new_process),
-        cmocka_unit_test(paths_are_joined),
+        cmocka_unit_test(paths_are_flattened),
+        cmocka_unit_test(a_parent_takes_away_only_a_name_that_is_no_link),
         cmocka_unit_test(moments_are_read_in_every_form),
     };
 

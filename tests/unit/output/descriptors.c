@@ -51,7 +51,7 @@ static void passes(bool sends, s64 socket, s32 fd)
 TEST(names_follow_dup_fork_and_exec)
 {
     begin_in("/home/me");
-    opens("./a//b/../notes", 0, 3);
+    opens("../me/./a//notes", 0, 3);
     opens("<secret>", ABI_O_CLOEXEC, 4);
     CALL(dup2, 4, 5);
     returns(5);
@@ -108,6 +108,23 @@ TEST(the_directory_is_shared_or_copied_as_the_fork_says)
     assert_answer(4244, "3</a/f>");
 }
 
+TEST(a_walk_down_and_up_that_refuses_links_keeps_short_names)
+{
+    const u64 no_follow = 0400000;
+
+    begin_in("/a");
+    opens("real", no_follow, 3);
+    opens("perhaps-a-link", 0, 4);
+    for (s32 fd = 3; fd <= 4; fd++) {
+        CALL(openat, fd, 0x10, 0);
+        blob(BLOB_PATH, 1, 0, BYTES(".."));
+        returns(fd + 2);
+        ask(fd + 2, 100 + fd);
+    }
+    assert_answer(103, "5</a>");
+    assert_answer(104, "6</a/perhaps-a-link/..>");
+}
+
 TEST(a_passed_descriptor_is_named_whichever_end_returns_first)
 {
     begin_in("/");
@@ -162,6 +179,7 @@ int main(void)
         cmocka_unit_test(names_follow_dup_fork_and_exec),
         cmocka_unit_test(a_number_that_is_reused_before_close_returns_keeps_its_new_name),
         cmocka_unit_test(the_directory_is_shared_or_copied_as_the_fork_says),
+        cmocka_unit_test(a_walk_down_and_up_that_refuses_links_keeps_short_names),
         cmocka_unit_test(a_passed_descriptor_is_named_whichever_end_returns_first),
         cmocka_unit_test(what_an_attach_found_is_named),
         cmocka_unit_test(no_name_outlives_a_gap_or_a_filter),

@@ -159,6 +159,37 @@ TEST(a_window_cuts_waits_to_itself)
     ASSERT_HAS(reported("wait"), "tasks,40000000,0,7000000,0,33000000,0,30,\"saver\"\n");
 }
 
+TEST(a_sleep_that_began_before_the_events_counts_from_their_start)
+{
+    begin_flight();
+    switches(0, 0, HOG, STATE_RUNNABLE, 0);
+    wakes(40, HOG, VICTIM);
+    wakes(41, HOG, SAVER);
+    switches(45, HOG, VICTIM, STATE_PREEMPTED, 0);
+    script.header.cpu++;
+    switches(46, SAVER, 0, STATE_SLEEPING, 0);
+    at(50, 0);
+    HAPPENS(mark, "end", 0);
+    options = (struct report_options){(u32[]){VICTIM, SAVER}, 2, .top = 5};
+    ASSERT_HAS(reported("wait"), "tasks,50000000,5000000,5000000,0,0,40000000,20,\"victim\"\n");
+    ASSERT_HAS(reported("wait"), "sleeps_top,40000000,\"began earlier\",");
+    ASSERT_HAS(reported("wait"), "before the recorded events, woken by hog (10)");
+
+    /* This one was woken while it ran on the other CPU. */
+    ASSERT_HAS(reported("wait"), "tasks,4000000,0,0,0,0,4000000,30,\"saver\"\n");
+}
+
+TEST(a_chosen_task_that_only_a_trigger_names_is_a_blind_spot)
+{
+    begin_flight();
+    switches(0, 0, HOG, STATE_RUNNABLE, 0);
+    at(50, HOG);
+    HAPPENS(trigger, "stuck", 0, VICTIM, SECOND, 1);
+    options = (struct report_options){(u32[]){VICTIM, HOG}, 2};
+    ASSERT_HAS(reported("wait"), "nothing shows victim (20) run, sleep or wake");
+    assert_null(strstr(reported("wait"), "nothing shows hog"));
+}
+
 TEST(nothing_is_paired_across_a_loss)
 {
     begin_flight();
@@ -241,6 +272,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tasks_wall_time_adds_up_and_names_its_causes),
         cmocka_unit_test(a_window_cuts_waits_to_itself),
+        cmocka_unit_test(a_sleep_that_began_before_the_events_counts_from_their_start),
+        cmocka_unit_test(a_chosen_task_that_only_a_trigger_names_is_a_blind_spot),
         cmocka_unit_test(nothing_is_paired_across_a_loss),
         cmocka_unit_test(what_never_ended_is_listed_as_unfinished),
         cmocka_unit_test(memory_timers_and_packets_are_counted),

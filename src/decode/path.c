@@ -1,0 +1,75 @@
+#include "decode/path.h"
+
+/* A path that is being appended to a buffer. */
+struct walk {
+    struct buffer *out;
+    size_t start;
+    u32 solid;
+};
+
+static void descend(struct walk *walk, const char *name, size_t length, bool solid)
+{
+    struct buffer *out = walk->out;
+
+    if (out->length > walk->start && out->data[out->length - 1] != '/')
+        buffer_char(out, '/');
+    buffer_add(out, name, length);
+    walk->solid = solid ? walk->solid + 1 : 0;
+}
+
+static void climb(struct walk *walk)
+{
+    struct buffer *out = walk->out;
+    size_t last = out->length;
+
+    while (last > walk->start && out->data[last - 1] != '/')
+        last--;
+    if (last == out->length && last == walk->start + 1)
+        return; /* the root is its own parent */
+    if (!walk->solid || out->length == walk->start || (out->length - last == 2 && !memcmp(out->data + last, "..", 2))) {
+        descend(walk, "..", 2, false);
+        return;
+    }
+    out->length = last > walk->start + 1 ? last - 1 : last;
+    walk->solid--;
+}
+
+enum solidity {
+    SOLID_NONE,
+    SOLID_LAST,
+    SOLID_EACH
+};
+
+static u32 join(struct walk walk, const char *directory, const char *path, size_t length, enum solidity solidity)
+{
+    const char *end = path + length;
+
+    if (length > 0 && *path == '/') {
+        buffer_char(walk.out, '/');
+        walk.solid = PATH_ALL_SOLID;
+    } else if (directory && strcmp(directory, ".") != 0) {
+        buffer_text(walk.out, directory);
+    }
+    for (const char *slash; path < end; path = slash + 1) {
+        slash = memchr(path, '/', end - path);
+        slash = slash ? slash : end;
+        length = slash - path;
+        if (length == 2 && path[0] == '.' && path[1] == '.')
+            climb(&walk);
+        else if (length > 1 || (length == 1 && *path != '.'))
+            descend(&walk, path, length, solidity == SOLID_EACH || (solidity == SOLID_LAST && slash == end));
+    }
+    if (walk.out->length == walk.start)
+        buffer_char(walk.out, '.');
+    return walk.solid;
+}
+
+u32 path_join(struct buffer *out, const char *directory, u32 solid, const char *path, size_t length, bool ends_solid)
+{
+    return join((struct walk){out, out->length, solid}, directory, path, length, ends_solid ? SOLID_LAST : SOLID_NONE);
+}
+
+void path_flatten(struct buffer *out, const char *directory, const char *path, size_t length)
+{
+    join((struct walk){out, out->length, PATH_ALL_SOLID}, directory, path, length, SOLID_EACH);
+}
