@@ -5,6 +5,15 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 
+/* ASan sees an overrun only if each allocation is a block of its own. */
+#ifdef __SANITIZE_ADDRESS__
+#define BLOCK_SIZE 0
+#define ALIGNMENT 1
+#else
+#define BLOCK_SIZE (32 * KIB)
+#define ALIGNMENT 16
+#endif
+
 struct arena_block {
     struct arena_block *older;
     size_t size;
@@ -13,9 +22,9 @@ struct arena_block {
 
 void *arena_new(struct arena *arena, size_t size)
 {
-    size = ALIGN_UP(size, 16);
+    size = ALIGN_UP(size, ALIGNMENT);
     if (!arena->block || arena->block->size - arena->used < size) {
-        size_t block_size = MAXIMUM(size, 32 * KIB);
+        size_t block_size = MAXIMUM(size, (size_t)BLOCK_SIZE);
         struct arena_block *block = memory_resize(NULL, 1, sizeof(*block) + block_size);
 
         block->older = arena->block;

@@ -1,0 +1,39 @@
+# The fuzzers. docs/testing.md describes them.
+
+FUZZERS ?= $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+FUZZ_SECONDS ?= 600
+GUIDED := $(BUILD)/fuzz
+LIBFUZZER = $(shell $(CLANG) -print-file-name=libclang_rt.fuzzer-$(MACHINE).a) -lstdc++
+SETUP_GROUPS_fuzz := check
+SETUP_GROUPS_check-fuzz := check
+
+.PHONY: fuzz check-fuzz fuzzers
+# clang 14's pointer check refuses NULL + 0, the end of an empty array. gcc's does not, and check-fuzz has that.
+fuzz:
+	@$(MAKE) --no-print-directory BUILD=$(GUIDED) CC=$(CLANG) \
+		CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow -D__SANITIZE_ADDRESS__' fuzzers
+	@tools/fuzz $(GUIDED)/tests/fuzz $(FUZZ_SECONDS) $(FUZZERS)
+
+# Without coverage to steer them, they try the same inputs on every machine.
+check-fuzz:
+	@$(MAKE) --no-print-directory BUILD=$(SANITIZED) CFLAGS='$(SANITIZERS)' fuzzers
+	@mkdir -p $(BUILD)/results
+	@tools/fuzz $(SANITIZED)/tests/fuzz check $(FUZZERS) | tee $(BUILD)/results/fuzz.log
+	@tools/tally $(BUILD)/results/fuzz.log
+
+fuzzers: $(FUZZERS:%=$(BUILD)/tests/fuzz/%.seeds)
+
+$(FUZZERS:%=$(BUILD)/tests/fuzz/%): $(BUILD)/tests/fuzz/%: \
+		$$(call objects,tests/fuzz/$$*.c tests/fuzz/lib/fuzz.c $$(wildcard tests/fuzz/lib/$$*_*.c)) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBFUZZER) $(LIBS)
+
+$(BUILD)/tests/fuzz/compiler: WRAPPED := btf__parse_raw btf__free d_search_allows
+
+$(BUILD)/tests/fuzz/%.seeds: $(BUILD)/tests/fuzz/% $(BUILD)/tests/fuzz/probes
+	@rm -rf $@ && mkdir $@
+	PROBES=$(word 2,$^) $< --seeds $@ || { rm -r $@; exit 1; }
+
+$(BUILD)/tests/fuzz/probes: tests/fuzz/lib/probes.c
+	@mkdir -p $(@D)
+	$(CC) -O1 -nostdlib -static -Wl,-e,start,--eh-frame-hdr,--build-id=none,-z,max-page-size=16,-z,common-page-size=16 -o $@ $<
