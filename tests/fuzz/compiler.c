@@ -27,6 +27,11 @@ static void provide_nothing(struct d_search *search __attribute__((unused)))
 const struct d_provider d_fbt_provider = {"fbt", provide_nothing};
 const struct d_provider d_pid_provider = {NULL, provide_nothing}, d_usdt_provider = {NULL, provide_nothing};
 
+bool d_fbt_offers(struct d_compiler *compiler, const char *function)
+{
+    return d_function_is_traceable(compiler, function);
+}
+
 bool d_function_is_traceable(struct d_compiler *compiler __attribute__((unused)),
                              const char *function __attribute__((unused)))
 {
