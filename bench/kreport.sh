@@ -45,10 +45,11 @@ row 'summary of the dd loop, million records a second' "$(rate dd)" '' at-least 
 row 'summary of find, million records a second' "$(rate find)" '' at-least 5
 row 'summary of scheduler events, million records a second' "$(rate kernel)" '' at-least 5
 
-# No report takes more alone than all do together.
+# No report takes more alone than all do together. The audit may not know a repeated process's descriptors.
 size="$((RECORDS / 1000000)) million"
 row "Memory on $size records of find, all reports at once" \
-    "$(peak_memory kreport long-find summary errors files io syscalls slow tree net locks ipc audit)" ' MB' at-most 256
+    "$(peak_memory sh -c 'kreport long-find summary errors files io syscalls slow tree net locks ipc audit 2>warnings ||
+        grep -q "audit is incomplete" warnings')" ' MB' at-most 256
 row 'Memory of diff on two such traces' "$(peak_memory kreport long-find diff long-find)" ' MB' at-most 256
 row "Memory on $size kernel events, all reports at once" \
     "$(peak_memory kreport long-kernel summary tree net sched irq block locks timers memory ipc wait)" ' MB' at-most 256

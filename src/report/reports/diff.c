@@ -65,16 +65,17 @@ static void add_steady(struct diff *diff, struct buffer *out, const char *part, 
         add_temporary(out, part, length);
         return;
     }
-    for (size_t at = 0, digits; at < length; at += MAXIMUM(digits, 1)) {
-        digits = strspn(part + at, "0123456789");
+    for (size_t at = 0, run; at < length; at += run) {
+        size_t digits = isdigit((u8)part[at]) ? strspn(part + at, "0123456789") : 0;
         bool inode = at >= 2 && part[at - 1] == '[' && part[at - 2] == ':';
         bool in_proc = !at && out->length == strlen("/proc/") && memcmp(out->data, "/proc/", out->length) == 0;
 
+        run = digits ? digits : strcspn(part + at, "0123456789/ ");
         if (digits &&
             (inode || in_proc || (digits >= 3 && (!at || part[at - 1] != ':') && is_pid(diff->analysis, part + at))))
             buffer_text(out, inode ? "N" : "PID");
         else
-            buffer_add(out, part + at, MAXIMUM(digits, 1));
+            buffer_add(out, part + at, run);
     }
 }
 
