@@ -18,6 +18,8 @@
 #include "base/memory.h"
 
 #define LINK_LIMIT 40 /* the kernel's */
+#define UNMAPPED_UID 65534
+#define FIRST_USER_NAMESPACE 0xeffffffdU /* its inode */
 #define HARD_LINK "is a hard link, in a folder that another user can write"
 #define AS_FOLDER (O_PATH | O_DIRECTORY | O_CLOEXEC)
 
@@ -29,11 +31,21 @@ struct walk {
     struct error *error;
 };
 
+/* In a user namespace, what belongs to the machine's root shows as nobody's: /proc/self does, on the way to
+ * /dev/stdout. */
+static bool may_be_outer_root(uid_t uid)
+{
+    struct stat namespace;
+
+    return uid == UNMAPPED_UID && stat("/proc/self/ns/user", &namespace) == 0 &&
+           namespace.st_ino != FIRST_USER_NAMESPACE;
+}
+
 static bool is_stranger(uid_t uid)
 {
     const char *invoker = getuid() == 0 ? getenv("SUDO_UID") : NULL;
 
-    return geteuid() == 0 && uid != 0 && !(invoker && strtoul(invoker, NULL, 10) == uid);
+    return geteuid() == 0 && uid != 0 && !(invoker && strtoul(invoker, NULL, 10) == uid) && !may_be_outer_root(uid);
 }
 
 static int fail(struct error *error, int number)
