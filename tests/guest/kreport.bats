@@ -13,7 +13,6 @@ teardown() {
 }
 
 @test "a slow fsync, a hog and a quota each come first, from ktrace and lkst together" {
-    [[ $GUEST == *x86_64 ]] || skip "it takes minutes under arm64's emulation, and reading a trace is the same there"
     group=/sys/fs/cgroup/kreport
     mount_scratch_disk disk
     echo '+io +cpu' >/sys/fs/cgroup/cgroup.subtree_control
