@@ -1,0 +1,92 @@
+# ktrace, dtrace and lkst while the machine changes under them. tests/many has more processors.
+# shellcheck disable=SC2016
+load ../helpers
+load ../ktrace
+load ../lkst
+load ../together
+
+teardown() {
+    set_cpu 1 1
+    [[ ! ${stepped:-} ]] || date -s '+1 day'
+    end_started
+    stop_recorder
+    ! mountpoint -q disk || umount -l disk
+}
+
+# stamp_is_between FIRST LAST PATTERN FILE: the time of the JSON line that matches.
+stamp_is_between() {
+    [[ $(grep -- "$3" "$4") =~ \"time\":([0-9]+) ]] && ((BASH_REMATCH[1] >= $1 && BASH_REMATCH[1] <= $2))
+}
+
+@test "counts stay exact as a CPU goes offline and comes back, and times follow a step of the clock" {
+    start_tracers . 'tick-200ms { printf("wall %d\n", walltimestamp / 1000000000); }
+        syscall::read:entry /pid == $target/ { self->began = timestamp; }
+        syscall::read:return /self->began && timestamp - self->began > 3600000000000/ { printf("jumped\n"); }'
+    work_on 1
+    set_cpu 1 0
+    work_on 0
+    set_cpu 1 1
+    work_on 1
+
+    first=$EPOCHSECONDS
+    ask look /before
+    lkst mark save
+    old=$(eventually compgen -G 'saved/snapshot-*')
+    eventually sh -c 'kdump -t n 2>/dev/null | grep -q /before'
+    last=$EPOCHSECONDS
+    date -s '-1 day'
+    stepped=$EPOCHSECONDS
+    ask look /after
+    lkst mark after
+    lkst mark save
+    # The snapshot that goes is the older one, though the newer was taken a day before it.
+    eventually test ! -e "$old"
+    eventually awk -v last="$last" '$1 == "wall" && $2 < last - 80000 { found = 1 } END { exit !found }' text
+    work_on 0
+    stop_tracers
+    counts_are_exact
+
+    kdump --format json-calls --calls '/access,read' ktrace.out >lines
+    stamp_is_between "$first" "$last" '"/before"' lines
+    stamp_is_between "$stepped" "$EPOCHSECONDS" '"/after"' lines
+    lacks lines '"duration_ns":("|-|[0-9]{13})'
+    lacks text jumped
+    kdump --format json --class lkst saved/snapshot-* >lines
+    stamp_is_between "$stepped" "$EPOCHSECONDS" '"text":"after"' lines
+}
+
+@test "a disk that fills ends each tracer's output with a message, and spoils neither the program nor what was written" {
+    mount_scratch_disk disk
+    start_tracers disk 'syscall::read:return /pid == $target/ { printf("%200d\n", arg0); }'
+    lkst log -o disk/logs --rotate 16k 2>log.said 3>&- 7>&- &
+    log=$!
+    STARTED+=("$log")
+    ask look /early
+    eventually sh -c 'kdump -t n disk/ktrace.out 2>/dev/null | grep -q /early'
+    eventually compgen -G 'disk/logs/*'
+    run ! fallocate -l 1G disk/filler
+    sync -f disk
+    run ! dd if=/dev/zero of=disk/rest bs=1k
+    ask noise 100
+
+    eventually is_gone "$DTRACE"
+    wait "$DTRACE" || echo "status $?" >>dtrace.said
+    has dtrace.said 'No space left' 'status 1'
+    eventually sh -c '[ -z "$(ktrace --list)" ]'
+    kdump disk/ktrace.out >dump 2>&1 || has dump 'cut short'
+    has dump 'NAMI  "/early"'
+
+    lkst mark save
+    eventually status_has 'history is held' 'last error .*No space left'
+    until is_gone "$log"; do lkst mark "$(head -c 190 /dev/urandom | base64 -w 0)"; done
+    wait "$log" || echo "status $?" >>log.said
+    has log.said 'No space left' 'status 1'
+    [[ $(ls -A disk/saved) == recording-ids ]]
+
+    ask look /still/serving
+    rm disk/filler
+    sync -f disk
+    lkst snapshot -o disk/lkst.out
+    kdump --class lkst disk/lkst.out >dump
+    has dump 'mark text="save"'
+}
