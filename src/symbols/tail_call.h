@@ -14,9 +14,11 @@ struct tail_callees {
     const struct function_place *origins; /* the exits of a function, which may have several bodies */
     size_t origin_count;
 
-    /* The functions that its tail calls lead to, and each way out of them that is no jump to another. */
-    u64 bodies[TAIL_MOST_BODIES];
+    /* The functions that its tail calls lead to, the jumps from one of them to another, and their other ways out. */
+    struct function_place entries[TAIL_MOST_BODIES];
     size_t body_count;
+    struct function_place jumps[TAIL_MOST_EXITS];
+    size_t jump_count;
     struct function_place exits[TAIL_MOST_EXITS];
     size_t exit_count;
 };

@@ -30,6 +30,27 @@ END
     done
 }
 
+@test "a tail call that is left by longjmp has no return, not even at the callee's next call from the same place" {
+    cat >leave.c <<'END'
+#include <setjmp.h>
+#define KEPT __attribute__((noipa))
+static jmp_buf out;
+KEPT int last(int n) { if (n < 0) longjmp(out, 1); return 2 * n; }
+KEPT int middle(int n) { return last(n + 1); }
+KEPT int first(int n) { return middle(n + 1); }
+KEPT void call(int (*function)(int), int n) { if (!setjmp(out)) function(n); }
+int main(void)
+{
+    call(first, -9), call(last, 10), call(first, -9), call(middle, 20), call(first, 30);
+    return 0;
+}
+END
+    gcc -O2 -o leave leave.c
+    run -0 dtrace -q -c ./leave -n '
+        pid$target:a.out:first:return, pid$target:a.out:middle:return { printf("%s %d\n", probefunc, (int)arg1); }'
+    [[ $output == $'middle 42\nmiddle 64\nfirst 64' ]]
+}
+
 @test "a Go program grows its stack through a probed function" {
     cat >deep.go <<'END'
 package main

@@ -4,9 +4,15 @@
  * At a tail call a function has not finished, and has no result. Where the callee's exits can be found, the jump only
  * leaves a mark, under the stack pointer and return address, which are the same again when the callee leaves. The
  * probe fires at those exits, if it finds its mark. At any other tail call it fires at once, and arg1 faults.
+ *
+ * An exception or longjmp leaves the mark behind, where a direct call of the callee from the same place would find it.
+ * So each jump flags the mark as in flight, and a callee's entry drops a mark that is not.
  */
 #include "d/providers/pid.h"
 #include "symbols/tail_call.h"
+
+#define MARKED "(1L << 32)"
+#define IN_FLIGHT "(1L << 33)"
 
 #ifdef __x86_64__
 enum {
@@ -111,9 +117,29 @@ static void add_condition(struct d_compiler *compiler, struct d_uprobe *uprobe, 
     uprobe->filter = d_format(compiler, "(%s) && %s", uprobe->filter ? uprobe->filter : "1", condition);
 }
 
+/* Gives a mark, if there is one, a new value, and does not fire. */
+static void enable_updates(struct d_compiler *compiler, struct d_probe *probe, const struct function_place *places,
+                           size_t count, const char *value, int rank)
+{
+    for (const struct function_place *place = places; place < places + count; place++) {
+        struct d_uprobe uprobe = uprobe_at(probe->data, place->body, place->instruction.address);
+
+        describe_return(compiler, &uprobe, &place->instruction);
+        const char *mark = mark_of(compiler, &uprobe);
+
+        add_condition(compiler, &uprobe,
+                      d_format(compiler, "(this->__tail_call = %s) != 0 && (%s = %s, 0)", mark, mark, value));
+        uprobe.rank = rank;
+        d_uprobe_enable(compiler, probe, &uprobe);
+    }
+}
+
 /* A caller reaches more functions than its callee does, so by that rank it returns later. */
 static void enable_callees(struct d_compiler *compiler, struct d_probe *probe, const struct tail_callees *callees)
 {
+    enable_updates(compiler, probe, callees->entries, callees->body_count,
+                   "this->__tail_call & " IN_FLIGHT " ? this->__tail_call ^ " IN_FLIGHT " : 0", 1);
+    enable_updates(compiler, probe, callees->jumps, callees->jump_count, "this->__tail_call | " IN_FLIGHT, 0);
     for (const struct function_place *exit = callees->exits; exit < callees->exits + callees->exit_count; exit++) {
         struct d_uprobe uprobe = uprobe_at(probe->data, exit->body, exit->instruction.address);
 
@@ -139,7 +165,8 @@ static void enable_returns(struct d_compiler *compiler, struct d_probe *probe)
         describe_return(compiler, &uprobe, &place->instruction);
         if (tail_call_follow(&callees, &place->instruction))
             add_condition(compiler, &uprobe,
-                          d_format(compiler, "(%s = (uint32_t)__site | 1L << 32, 0)", mark_of(compiler, &uprobe)));
+                          d_format(compiler, "(%s = (uint32_t)__site | " MARKED " | " IN_FLIGHT ", 0)",
+                                   mark_of(compiler, &uprobe)));
         d_uprobe_enable(compiler, probe, &uprobe);
     }
     enable_callees(compiler, probe, &callees);
