@@ -23,3 +23,19 @@ load ../ktrace
     dump
     has dump 'workload NAMI  "/debugged"' 'workload PROC  exit status 0'
 }
+
+# As a container engine mounts a single file. The rename fails only after the hooks have begun to record.
+@test "a trace that cannot take its name says so once, spares the command and leaves nothing" {
+    mkdir folder
+    touch mounted folder/trace
+    with_mount() { unshare -m bash -c 'mount --bind mounted folder/trace && exec "$@"' bash "$@"; }
+    refusal="ktrace: cannot create $(pwd -P)/folder/trace: Device or resource busy"
+
+    run -3 with_mount ktrace -f folder/trace sh -c 'echo ran >proof; exit 3'
+    [[ $output == "$refusal" && $(<proof) == ran ]]
+    serve
+    run -1 with_mount ktrace -f folder/trace -p "$SERVER"
+    [[ $output == "$refusal" ]]
+    ask look /unharmed
+    [[ $(ls -A folder) == trace && ! -s mounted && ! -s folder/trace ]]
+}
