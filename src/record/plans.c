@@ -35,13 +35,21 @@ static struct timing capture_timing(const struct capture *capture, bool offered)
     }
 }
 
+/*
+ * Walking up the tree costs as much as an open, so it is done only for those who asked about descriptors. But a chdir,
+ * whose capture has no size, is rare, and without its real path no later ".." could be resolved.
+ */
+static bool is_unwanted(const struct capture *capture, const struct record_options *options)
+{
+    return capture->type == BLOB_REAL_PATH && !options->always && (capture->size || !(options->points & POINT_PATHS));
+}
+
 static void finish_entry(struct plan_entry *entry, const struct record_options *options)
 {
     const struct call_plan *plan = &entry->plan;
     const struct capture *first = &plan->captures[0];
 
-    /* Walking up the tree costs as much as the open, so it is done only for those who asked about descriptors. */
-    if (!options->always && plan->capture_count && plan->captures[plan->capture_count - 1].type == BLOB_REAL_PATH)
+    if (plan->capture_count && is_unwanted(&plan->captures[plan->capture_count - 1], options))
         entry->plan.capture_count--;
 
     for (u32 i = 0; i < plan->capture_count && i < PLAN_CAPTURES; i++) {

@@ -129,6 +129,24 @@ load ../kreport
     says '.blind_spots == [] and .files[0].path == $here + "/link/../first"' audit
 }
 
+@test "files and errors: after a chdir, a file has one name, however it is reached" {
+    mkdir sub
+    cat >script <<'END'
+echo >one; cd sub; echo >../one; cat ../missing
+for turn in 1 2 3; do cd -P ../sub; done
+echo >../one
+END
+    for backend in bpf ptrace; do
+        ktrace --backend $backend -i sh script 2>/dev/null
+        says '[.changed[] | select(.path | endswith("/one")) | [.path, .opens]] == [[$here + "/one", 3]]' files
+        says '.before_bad_exit[0].target == $here + "/missing"' errors
+    done
+    ktrace -t ct sh -c 'cd sub'
+    kdump --format json >records
+    grep -q chdir records
+    run -1 grep '"sub"' records
+}
+
 @test "tree and summary: command lines, statuses, and who killed whom" {
     cat >script <<'END'
 sh -c 'exit 7' 'two words'
