@@ -18,7 +18,7 @@ fuzz:
 check-fuzz:
 	@$(MAKE) --no-print-directory BUILD=$(SANITIZED) CFLAGS='$(SANITIZERS)' fuzzers
 	@mkdir -p $(BUILD)/results
-	@tools/fuzz $(SANITIZED)/tests/fuzz check $(FUZZERS) | tee $(BUILD)/results/fuzz.log
+	@bash -o pipefail -c 'tools/fuzz $(SANITIZED)/tests/fuzz check $(FUZZERS) | tee $(BUILD)/results/fuzz.log'
 	@tools/tally $(BUILD)/results/fuzz.log
 
 fuzzers: $(FUZZERS:%=$(BUILD)/tests/fuzz/%.seeds)
