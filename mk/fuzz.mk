@@ -28,7 +28,7 @@ $(FUZZERS:%=$(BUILD)/tests/fuzz/%): $(BUILD)/tests/fuzz/%: \
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBFUZZER) $(LIBS)
 
-$(BUILD)/tests/fuzz/compiler: WRAPPED := btf__parse_raw btf__free d_search_allows
+$(BUILD)/tests/fuzz/compiler: WRAPPED := load_kernel_types btf__free d_search_allows
 
 $(BUILD)/tests/fuzz/%.seeds: $(BUILD)/tests/fuzz/% $(BUILD)/tests/fuzz/probes
 	@rm -rf $@ && mkdir $@

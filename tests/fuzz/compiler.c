@@ -13,8 +13,8 @@
 #define WRAPPER(name) __asm__("__wrap_" #name)
 #define REAL(name) __asm__("__real_" #name)
 
-struct btf *real_parse(const char *path) REAL(btf__parse_raw);
-struct btf *parse_once(const char *path) WRAPPER(btf__parse_raw);
+struct btf *real_parse(void) REAL(load_kernel_types);
+struct btf *parse_once(void) WRAPPER(load_kernel_types);
 void real_free(struct btf *btf) REAL(btf__free);
 void free_unless_kept(struct btf *btf) WRAPPER(btf__free);
 bool real_allows(const struct d_search *search, enum d_field field, const char *text) REAL(d_search_allows);
@@ -55,9 +55,9 @@ bool allows_if_quick(const struct d_search *search, enum d_field field, const ch
 
 static struct btf *kernel_types;
 
-struct btf *parse_once(const char *path)
+struct btf *parse_once(void)
 {
-    return kernel_types = kernel_types ? kernel_types : real_parse(path);
+    return kernel_types = kernel_types ? kernel_types : real_parse();
 }
 
 void free_unless_kept(struct btf *btf)
