@@ -7,7 +7,11 @@ LINT_C = $(filter %.c %.h,$(LINT_FILES))
 LINT_SHELL = $(filter %.sh %.bash %.bats,$(LINT_FILES)) \
 	$(shell awk 'FNR == 1 && /^.!.*[\/ ](ba)?sh$$/ { print FILENAME } { nextfile }' \
 		$(filter-out %.sh,$(filter tools/% .ci/% packaging/% examples/% tests/package/%,$(LINT_FILES))) /dev/null)
+LINT_PYTHON = $(filter %.py examples/shop,$(LINT_FILES))
+LINT_JAVASCRIPT = $(filter %.js,$(LINT_FILES))
 LINT_MAN = $(filter man/%,$(LINT_FILES))
+# A Node.js that is not Debian's does not look where Debian keeps its modules.
+ESLINT ?= NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint --format unix
 # Kernel modules compile only inside a kernel's build system.
 LINT_COMPILED = $(filter-out tests/modules/%,$(filter %.c,$(LINT_FILES)))
 # The analyser assumes that no function in a system header frees anything, and some of libbpf's do.
@@ -25,6 +29,8 @@ lint-text:
 	@$(if $(LINT_C),clang-format --dry-run --Werror $(LINT_C))
 	@tools/check-layers $(LINT_C)
 	@$(if $(strip $(LINT_SHELL)),shellcheck $(LINT_SHELL))
+	@$(if $(LINT_PYTHON),flake8 --max-line-length 120 $(LINT_PYTHON))
+	@$(if $(LINT_JAVASCRIPT),$(ESLINT) $(LINT_JAVASCRIPT))
 	@$(if $(LINT_MAN),mandoc -Tlint -Wwarning $(LINT_MAN))
 
 $(BUILD)/lint/%.bpf.c.passed: %.bpf.c .clang-tidy

@@ -1,7 +1,8 @@
 """usage: kills.py COMMAND COUNT [SEED]
 
-Sends SIGKILL to a command's processes, one of them or all, as it starts, runs and ends. After each kill the traced program
-must finish unharmed, no process, BPF object, mount or stray file may be left, and every whole chunk must read back.
+Sends SIGKILL to a command's processes, one of them or all, as it starts, runs and ends. After each kill the traced
+program must finish unharmed, no process, BPF object, mount or stray file may be left, and every whole chunk must read
+back.
 A first trial of each way to use the command is not killed, and shows how long its start and end take.
 """
 
@@ -21,7 +22,9 @@ from rig import eventually, require
 
 PHASES = ("starting", "running", "ending")
 RATE = 100
-EXPECTED_FILES = re.compile(r"load|messages|text|mask|\w+\.out|run/lock|saved/recording-ids|(saved/snapshot|logs/log)-.*\.out")
+EXPECTED_FILES = re.compile(
+    r"load|messages|text|mask|\w+\.out|run/lock|saved/recording-ids|(saved/snapshot|logs/log)-.*\.out"
+)
 
 
 class Trial:
@@ -138,8 +141,14 @@ USES: dict[str, list[tuple[type[Trial], list[str]]]] = {
         (Detached, ["-i", "--buffer-size", "4m"]),
         (Trial, ["-i", "--backend", "ptrace"]),
     ],
-    "kstrace": [(Trial, ["-f", "-o", "text", "--buffer-size", "4m"]), (Attached, ["-o", "text", "--buffer-size", "4m"])],
-    "dtrace": [(Trial, ["-o", "text", "-n", COUNTING, "-n", PROBING, "-c"]), (Attached, ["-o", "text", "-n", COUNTING, "-n", PROBING])],
+    "kstrace": [
+        (Trial, ["-f", "-o", "text", "--buffer-size", "4m"]),
+        (Attached, ["-o", "text", "--buffer-size", "4m"]),
+    ],
+    "dtrace": [
+        (Trial, ["-o", "text", "-n", COUNTING, "-n", PROBING, "-c"]),
+        (Attached, ["-o", "text", "-n", COUNTING, "-n", PROBING]),
+    ],
     "lkst": [(Flight, ["start", "--on", "mark=save:snapshot"])],
     "kdump": [(Reading, ["-f", "-", "-o", "text"])],
     "kreport": [(Reading, ["-f", "-", "-o", "text", "--log", "syscalls"])],
@@ -178,7 +187,8 @@ def check_remains(trial: Trial, killed: list[int], objects: set[rig.BpfObject]) 
     # A command that ktrace has yet to run is one of ktrace's processes, and may have been chosen just as it was run.
     if load and load not in killed:
         require(trial.load.counts() and rig.statuses.get(load, 0) == 0, "the traced program did not finish")
-    crashes = {pid: status for pid, status in rig.statuses.items() if status < 0 and -status not in (signal.SIGKILL, signal.SIGINT)}
+    sent = (signal.SIGKILL, signal.SIGINT)
+    crashes = {pid: status for pid, status in rig.statuses.items() if status < 0 and -status not in sent}
     require(not crashes, f"processes died of signals: {crashes}")
     require(os.getcwd() not in rig.read("/proc/mounts"), "a mount is left")
     eventually(lambda: not any(rig.object_exists(*one) for one in objects), f"the BPF objects {objects} to go")
@@ -224,7 +234,7 @@ def strike(trial: Trial, phase: str, delay: float, choice: float, totals: Counte
     alive = rig.processes_of(trial.command[0])
     objects = objects.union(*map(rig.held_objects, alive))
     index = int(choice * (len(alive) + 1))
-    victims = alive[index : index + 1] or alive
+    victims = alive[index:index + 1] or alive
     for pid in victims:
         rig.kill(pid)
     objects |= rig.pinned_objects("run/bpf")

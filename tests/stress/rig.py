@@ -167,7 +167,8 @@ def held_objects(pid: int) -> set[BpfObject]:
 
 def object_exists(kind: str, number: int) -> bool:
     following = ctypes.c_uint32()
-    return getattr(libbpf, f"bpf_{kind}_get_next_id")(number - 1, ctypes.byref(following)) == 0 and following.value == number
+    get_next_id = getattr(libbpf, f"bpf_{kind}_get_next_id")
+    return get_next_id(number - 1, ctypes.byref(following)) == 0 and following.value == number
 
 
 class Load:

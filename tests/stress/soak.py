@@ -62,7 +62,7 @@ def footprint(pid: int) -> tuple[int, int]:
 
 def check_flat(name: str, samples: list[tuple[int, int]], seconds: int) -> bool:
     quarter = len(samples) // 4
-    early, late = samples[quarter : 2 * quarter], samples[-quarter:]
+    early, late = samples[quarter:2 * quarter], samples[-quarter:]
     before, after = (statistics.median_low(memory for memory, _ in part) for part in (early, late))
     held, holds = (min(descriptors for _, descriptors in part) for part in (early, late))
     flat = after - before <= (MIB if seconds >= WARM_SECONDS else 16 * MIB) and holds <= held
@@ -72,7 +72,8 @@ def check_flat(name: str, samples: list[tuple[int, int]], seconds: int) -> bool:
 
 
 def ktrace_counts(port: int) -> Counter[str]:
-    reports = {report["report"]: report for report in map(json.loads, rig.run("kreport", "--json", "syscalls", "io").splitlines())}
+    printed = rig.run("kreport", "--json", "syscalls", "io").splitlines()
+    reports = {report["report"]: report for report in map(json.loads, printed)}
     calls: Counter[str] = Counter()
     for row in reports["syscalls"]["calls"] + reports["syscalls"]["idle"]:
         calls[row["call"]] += row["count"]

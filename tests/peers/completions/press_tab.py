@@ -17,7 +17,8 @@ bind 'set completion-query-items 0'; bind 'set page-completions off'; bind 'set 
 bind '"\\C-l": possible-completions'; show() {{ echo "<$READLINE_LINE>" END$((1 + 1)); READLINE_LINE=; }}
 bind -x '"\\C-t": show'; PS1=
 """,
-    "zsh": """fpath=({prefix}/share/zsh/site-functions $fpath); autoload compinit; compinit -uD; bindkey -e; PS1= LISTMAX=999
+    "zsh": """fpath=({prefix}/share/zsh/site-functions $fpath); autoload compinit; compinit -uD
+bindkey -e; PS1= LISTMAX=999
 zstyle ':completion:*' verbose no; unsetopt always_last_prompt; bindkey '^L' list-choices
 show() {{ print -r -- "<$BUFFER>" END$((1 + 1)); BUFFER=; }}; zle -N show; bindkey '^T' show
 """,
@@ -36,7 +37,8 @@ def main() -> None:
     shell, prefix = sys.argv[1:]
     with open(f"{shell}rc" if shell == "bash" else ".zshrc", "w", encoding="utf-8") as file:
         # Keys typed before the line editor has the terminal would be taken by the kernel's.
-        file.write("stty -icanon -iexten -echo\n" * (shell == "zsh") + SETUP[shell].format(prefix=prefix) + "echo END2\n")
+        file.write("stty -icanon -iexten -echo\n" * (shell == "zsh"))
+        file.write(SETUP[shell].format(prefix=prefix) + "echo END2\n")
     child, terminal = pty.fork()
     if child == 0:
         fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", 500, 200, 0, 0))
