@@ -44,7 +44,8 @@ static int choose_sizes(struct flight_control *control, u64 size, struct error *
 
 /*
  * The pins are made in a bpffs that is mounted nowhere, and are removed from one that is mounted no longer. Such a file
- * system goes with this process, so a start or stop that is killed leaves a whole recorder or nothing.
+ * system goes with this process, so a start that is killed leaves a whole recorder or nothing. A stop that is killed
+ * may leave the rings, without hooks, for the next stop.
  */
 static int make_pins(struct error *error)
 {

@@ -75,6 +75,7 @@ stamp_is_between() {
     eventually sh -c '[ -z "$(ktrace --list)" ]'
     kdump disk/ktrace.out >dump 2>&1 || has dump 'cut short'
     has dump 'NAMI  "/early"'
+    has dump 'tracing stopped|cut short|incomplete'
 
     lkst mark save
     eventually status_has 'history is held' 'last error .*No space left'

@@ -45,7 +45,7 @@ write_with() {
 IN_PLACE=(append kstrace kdump perfetto kreport page dtrace header freopen)
 
 @test "no command of root's writes through a link, a file or a FIFO that another user planted" {
-    start_recorder --mask none --size "$(nproc)m"
+    start_recorder --mask none --size "$(nproc --all)m"
     as_nobody ln -s ../kept/file theirs/symbolic
     as_nobody ln -s ../kept/new theirs/dangling
     as_nobody ln -s ../kept theirs/folder
@@ -113,7 +113,7 @@ IN_PLACE=(append kstrace kdump perfetto kreport page dtrace header freopen)
 @test "a folder that is swapped for a link steers no rotation and no trigger's snapshot" {
     as_nobody mkdir theirs/{trace,saved,logs}
     echo rename >names.mask
-    lkst start --dir theirs/saved --mask names.mask --size "$(nproc)m" --on mark=save:snapshot
+    lkst start --dir theirs/saved --mask names.mask --size "$(nproc --all)m" --on mark=save:snapshot
     lkst log -o theirs/logs --rotate 16k 2>log.said 3>&- &
     log=$!
     STARTED+=("$log")
@@ -142,11 +142,12 @@ IN_PLACE=(append kstrace kdump perfetto kreport page dtrace header freopen)
 @test "an ordinary user can neither read nor stop the trace of root or of another user" {
     other=(setpriv --reuid 1 --regid 1 --clear-groups)
     install -d -o 1 others
-    start_recorder --mask none --size "$(nproc)m"
+    start_recorder --mask none --size "$(nproc --all)m"
     (umask 0 && lkst snapshot -o snapshot.out)
     "${other[@]}" ktrace -f others/trace sleep 600 3>&- 2>/dev/null &
     STARTED+=($!)
     eventually test -e others/trace
+    eventually pgrep -P $! -x sleep
     STARTED+=("$(pgrep -P $! -x sleep)")
     serve setpriv --reuid 65534 --regid 65534 --clear-groups
     (umask 0 && ktrace -p "$SERVER")

@@ -116,8 +116,8 @@ with socket.create_server(("127.0.0.1", 0)) as server:
     diff /dev/null never_made
 }
 
+# bats test_tags=x86_64
 @test "so is every call of a 32-bit program" {
-    [[ $(uname -m) == x86_64 ]] || skip 'i386 programs run only on x86-64'
     gcc -m32 -O1 -static -nostdlib -ffreestanding -fno-pie -fno-stack-protector \
         -idirafter /usr/include/x86_64-linux-gnu -o every_call "$ROOT/tests/programs/every_call.c"
     under_both ../every_call

@@ -214,6 +214,8 @@ def rehearse(trial: Trial) -> dict[str, float]:
     require(rig.finish(trial.pid) in (0, -signal.SIGINT), "it fails even when it is not killed")
     trial.settle()
     check_remains(trial, [], set())
+    if trial.command[0] == "ktrace" and type(trial) is Trial:
+        require("CALL  execve(" in rig.run("kdump", "-t", "c"), "a whole trace does not read back")
     return lengths
 
 
@@ -272,6 +274,8 @@ def main(command: str, count: int, seed: int) -> None:
             finally:
                 rig.end_everything()
                 os.chdir(home)
+    if count >= len(PHASES) and command not in ("kdump", "kreport") and not totals["objects"]:
+        sys.exit(f"{command}: no BPF object of its own was ever seen, so none could be seen to go")
     print(
         f"{command}: {done} kills ({', '.join(f'{totals[phase]} {phase}' for phase in PHASES)});",
         f"{totals['objects']} BPF objects went, and {totals['chunks']} chunks read back",
