@@ -102,7 +102,20 @@ static bool is_always_shown(struct dump *dump, const struct record *record)
 
 static bool is_chosen(const struct selection *selection, const struct thread *thread)
 {
-    return !selection->id || selection->id == thread->pid || selection->id == thread->tid;
+    return output_shows(selection->id, thread);
+}
+
+static bool leads_to_chosen(const struct dump *dump, const struct record *record)
+{
+    if (!dump->format->task_states || record->kind != RECORD_EVENT)
+        return false;
+    u32 tid = record->code == EVENT_sched_switch       ? EVENT_NUMBER(record, sched_switch, next)
+              : record->code == EVENT_sched_waking     ? EVENT_NUMBER(record, sched_waking, task)
+              : record->code == EVENT_sched_wakeup_new ? EVENT_NUMBER(record, sched_wakeup_new, task)
+                                                       : 0;
+    const struct thread *thread = tid ? decoder_thread(dump->decoder, tid) : NULL;
+
+    return thread && is_chosen(dump->selection, thread);
 }
 
 /* A call is not shown early if its outcome is to decide whether it is shown at all. */
@@ -157,7 +170,7 @@ static void take_event(void *context, const struct event *event)
         dump->losses.shed++;
     if (event->kind == EVENT_RECORD && is_always_shown(dump, event->record))
         dump->format->take(dump->output, event);
-    else if (!is_chosen(dump->selection, event->thread))
+    else if (!is_chosen(dump->selection, event->thread) && !leads_to_chosen(dump, event->record))
         return;
     else if (dump->plain || !event->call)
         pass_on(dump, event);
@@ -179,6 +192,7 @@ int dump_open(struct dump *dump, struct trace_reader *reader, struct error *erro
     dump->recorded = POINTS_ALL;
     dump->plain = !filter->has_calls && !filter_needs_whole_call(filter) && !window_is_set(&dump->selection->window) &&
                   !dump->selection->classes;
+    dump->setup.id = dump->selection->id;
     dump->setup.event_types = &dump->event_types;
     dump->setup.decoder = dump->decoder = decoder_new(&options);
     dump->setup.position = trace_reader_position(reader);

@@ -31,11 +31,17 @@ struct output_setup {
     struct sink *sink;
     const char *path; /* of -o, for a format that opens its own files; else NULL */
     const struct display *display;
+    u32 id; /* of the only process or thread that is shown; 0 for all */
     const struct decoder *decoder;
     struct event_types *event_types; /* for event_types_find */
     const struct trace_reader *reader;
     const struct trace_position *position; /* kept current by the reader */
 };
+
+static inline bool output_shows(u32 id, const struct thread *thread)
+{
+    return !id || id == thread->pid || id == thread->tid;
+}
 
 struct output_format {
     const char *name;
@@ -43,6 +49,7 @@ struct output_format {
     bool descriptors; /* it always needs descriptors followed */
     bool own_files;   /* it writes to `path`, not to the sink */
     bool binary;      /* it is not for a terminal */
+    bool task_states; /* it shows when a task ran, so it needs the events of others that wake it or switch to it */
 
     /* `setup` outlives the result. Returns NULL on failure. */
     void *(*open)(const struct output_setup *setup, struct error *error);

@@ -55,6 +55,7 @@ static void *open_perfetto(const struct output_setup *setup, struct error *error
     struct perfetto *perfetto = memory_new(sizeof(*perfetto));
 
     perfetto->setup = setup;
+    perfetto->cpus.id = setup->id;
     perfetto->out = &setup->sink->text;
     return perfetto;
 }
@@ -350,6 +351,6 @@ static int close_perfetto(void *output, struct error *error __attribute__((unuse
     return 0;
 }
 
-const struct output_format format_perfetto = {"perfetto",       .whole_calls = true,    .descriptors = true,
-                                              .binary = true,   .open = open_perfetto,  .take = take,
-                                              .damage = damage, .close = close_perfetto};
+const struct output_format format_perfetto = {"perfetto",     .whole_calls = true, .descriptors = true,
+                                              .binary = true, .task_states = true, .open = open_perfetto,
+                                              .take = take,   .damage = damage,    .close = close_perfetto};

@@ -1,5 +1,6 @@
 #include "output/perfetto_ftrace.h"
 
+#include "output/output.h"
 #include "output/protobuf.h"
 #include "trace/event.h"
 
@@ -80,14 +81,14 @@ static void bridge_gap(struct buffer *out, const struct ftrace_running *last, co
     }
 }
 
-static void follow_cpu(struct ftrace_running *running, struct buffer *out, const struct event *event, u64 time,
-                       u64 *gap_from)
+static void follow_cpu(struct ftrace_cpus *cpus, struct buffer *out, const struct event *event, u64 time, u64 *gap_from)
 {
     const struct record *record = event->record;
+    struct ftrace_running *running = &cpus->running[record->cpu];
     bool switches = record->code == EVENT_sched_switch;
     struct switched now = switches ? next_of(record) : (struct switched){record->tid, event->thread->comm};
 
-    if (running->known && running->tid != record->tid) {
+    if (running->known && (running->tid != record->tid || !output_shows(cpus->id, event->thread))) {
         bridge_gap(out, running, event, time);
         *gap_from = running->seen;
     }
@@ -132,7 +133,7 @@ bool ftrace_write(struct ftrace_cpus *cpus, struct buffer *out, const struct eve
     if (record->kind != RECORD_EVENT || record->code >= COUNT_OF(kinds) || !kinds[record->code] ||
         record->cpu >= FTRACE_CPU_LIMIT)
         return false;
-    follow_cpu(&cpus->running[record->cpu], out, event, time, gap_from);
+    follow_cpu(cpus, out, event, time, gap_from);
     struct nesting starts = begin_ftrace(out, kinds[record->code], record->cpu, record->tid, time);
     write_ftrace_fields(out, kinds[record->code], event);
     end_ftrace(out, starts);

@@ -13,6 +13,7 @@ enum {
 
 /* Who was last seen on each CPU. Zeroed, it is ready. */
 struct ftrace_cpus {
+    u32 id; /* as in output_setup. Any other thread is seen only for an instant */
     struct ftrace_running {
         bool known;
         u32 tid;

@@ -47,6 +47,12 @@ snapshot_chatter() {
     [[ $(grep -c ' timer_hrtimer_start: ' theirs) == "$(grep -c '^hrtimer_start$' events)" ]]
 }
 
+# How many events in `fields` wake the thread, or switch to it from a task. One that bridges a gap comes from no task.
+leading_to() {
+    awk -v tid="$1" '/^      [0-9]/ { kind = $1 } /^        2: / { from = $2; n += kind == 20 && $2 == tid }
+        /^        6: / { n += kind == 4 && from != 0 && $2 == tid } END { print n + 0 }' fields
+}
+
 @test "perfetto: a slice with its arguments for each call, and a ftrace event for each switch" {
     plant bytes
     kdump --format perfetto -o calls.pb bytes.out
@@ -64,9 +70,12 @@ snapshot_chatter() {
     ((added >= gaps && added <= 2 * gaps))
     [[ $(grep -c '^      24 {$' fields) == "$(grep -c '^softirq_entry$' events)" ]]
 
+    whole=$(leading_to "$chatter")
+
     # Without the other tasks' switches, each switch must still take off the task that the last one put on.
     kdump --format perfetto -p "$chatter" kernel.out | protoc --decode_raw >fields
     count switches_missing fields
+    ((whole > 0 && $(leading_to "$chatter") == whole))
     awk '/^    1: / { cpu = $2 } /^      [0-9]/ { switching = $1 == 4 }
         switching && /^        2: / && cpu in on && on[cpu] != $2 { exit 1 }
         switching && /^        6: / { on[cpu] = $2 }' fields
