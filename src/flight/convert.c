@@ -2,14 +2,20 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
+
+#define LINGER (5 * SECOND) /* after a thread's last mention, for the few events that follow its exit */
+#define SWEEP_FROM 1024     /* threads */
+
 struct thread {
     struct record_task task;
     u32 file; /* the one that holds `task`, or 0 */
     u32 breaks;
     u32 sequence;
-    u32 exited_in; /* the file that holds its exit, or 0 */
-    u64 call;      /* the CALL field of the one that it is in, or 0 */
-    bool newborn;  /* it has yet to return from the fork that made it */
+    u64 mentioned_at;
+    u64 call; /* the CALL field of the one that it is in, or 0 */
+    bool exited;
+    bool newborn; /* it has yet to return from the fork that made it */
 };
 
 void converter_set_notes(struct converter *converter, struct notes *notes)
@@ -37,13 +43,17 @@ static void add_keys(struct buffer *info, struct buffer *note)
             buffer_add(info, key, strlen(key) + 1);
 }
 
-/* A thread that ended in the last file is kept for one more, in which its last switch may come. */
 static void forget_exited(struct converter *converter)
 {
+    if (converter->threads.count < SWEEP_FROM || converter->time - converter->swept_at < LINGER)
+        return;
+    converter->swept_at = converter->time;
     for (struct thread *thread = map_next(&converter->threads, NULL), *next; thread; thread = next) {
         next = map_next(&converter->threads, thread);
-        if (thread->exited_in && thread->exited_in != converter->files)
+        if (thread->exited && converter->time - thread->mentioned_at >= LINGER) {
+            trace_writer_forget(converter->writer, thread->task.record.tid);
             map_remove(&converter->threads, thread);
+        }
     }
     memset(converter->recent, 0, sizeof(converter->recent));
 }
@@ -53,7 +63,6 @@ void converter_begin(struct converter *converter, struct trace_writer *writer, c
     struct record header = {.kind = RECORD_INFO, .flags = RECORD_UNSEQUENCED, .cpu = RECORD_NO_CPU, .time = time};
     struct buffer keys = {0};
 
-    forget_exited(converter);
     map_free(&converter->cgroups);
     converter->writer = writer;
     converter->files++;
@@ -100,7 +109,7 @@ static void learn_name(struct converter *converter, const struct flight_name *na
     if (memcmp(&task, &thread->task, sizeof(task)) == 0)
         return;
     if (task.start_time != thread->task.start_time)
-        thread->exited_in = 0;
+        thread->exited = false;
     thread->task = task;
     thread->file = 0;
 }
@@ -125,6 +134,8 @@ static struct thread *mention(struct converter *converter, u32 tid)
 {
     struct thread *thread = find_thread(converter, tid);
 
+    if (thread)
+        thread->mentioned_at = converter->time;
     if (thread && UNLIKELY(thread->file != converter->files)) {
         struct record_task task = thread->task;
 
@@ -233,7 +244,7 @@ static void add_exec(struct converter *converter, struct thread *thread, struct 
 
     if (thread && former && former != thread) {
         *thread = (struct thread){thread->task, thread->file, former->breaks, former->sequence, .call = former->call};
-        former->exited_in = converter->files;
+        former->exited = true;
     }
     header = sequenced(converter, thread, header, RECORD_EXEC, 0);
     trace_writer_add_text(converter->writer, &header, former_tid, path, strnlen(path, size));
@@ -247,7 +258,8 @@ static void add_exit(struct converter *converter, struct thread *thread, struct 
     exit.record.code = numbers[1] ? EXIT_PROCESS : 0;
     trace_writer_add(converter->writer, &exit.record);
     if (thread)
-        *thread = (struct thread){.task = thread->task, .exited_in = converter->files};
+        *thread = (struct thread){.task = thread->task, .mentioned_at = converter->time, .exited = true};
+    forget_exited(converter);
 }
 
 static void add_event(struct converter *converter, struct record header, const u64 *numbers, size_t count,

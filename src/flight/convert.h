@@ -10,9 +10,10 @@ struct converter {
     struct namer namer;
     struct map threads; /* by tid */
     struct thread *recent[256];
-    u32 files;  /* counts the files, each of which must name its threads anew */
-    u32 breaks; /* counts the places where calls may be missing */
-    u64 time;   /* of the newest record written */
+    u32 files;    /* counts the files, each of which must name its threads anew */
+    u32 breaks;   /* counts the places where calls may be missing */
+    u64 time;     /* of the newest record written */
+    u64 swept_at; /* when threads that have ended were last forgotten */
     u64 events, lost;
     struct buffer record;
     /* If set, gives the path of a cgroup, to free, or NULL. */

@@ -1,6 +1,7 @@
 #include "flight/log.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -128,6 +129,8 @@ int log_run(struct flight *flight, const struct log_options *options, const sigs
     struct log log = {*flight, options, {.cgroup_path = cgroup_path_of_id}, .fd = -1, .error = error};
     struct merge merge = {.fetch = flight_fetch_page, .context = &log, .between = between_records};
 
+    /* Each file reads megabytes of notes anew. Left to itself, malloc would soon keep those of the earlier files. */
+    mallopt(M_MMAP_THRESHOLD, 128 * KIB);
     log.positions = memory_new(flight->control->ring_count * sizeof(*log.positions));
     flight_list_more_pages(flight, log.positions, &log.list);
     log.covered_from = page_list_covered_from(&log.list);

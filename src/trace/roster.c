@@ -31,7 +31,7 @@ static void keep_command_line(struct roster *roster, u32 pid, const char *bytes,
     keep_text(&roster->command_lines, pid, bytes, kept, full > kept ? full : 0);
 }
 
-static void forget_thread(struct roster *roster, u64 tid)
+void roster_forget_thread(struct roster *roster, u64 tid)
 {
     struct roster_thread *thread = map_find_number(&roster->threads, tid);
 
@@ -69,7 +69,7 @@ static void note_exec(struct roster *roster, const struct record_text *exec)
         buffer_free(&source->arguments);
     }
     if (exec->number != exec->record.tid)
-        forget_thread(roster, exec->number);
+        roster_forget_thread(roster, exec->number);
 }
 
 static void note_fork(struct roster *roster, const struct record_fork *fork)
@@ -115,7 +115,7 @@ void roster_note(struct roster *roster, const struct record *record)
         note_fork(roster, (const struct record_fork *)record);
         break;
     case RECORD_EXIT:
-        forget_thread(roster, record->tid);
+        roster_forget_thread(roster, record->tid);
         if (record->code & (EXIT_PROCESS | EXIT_DETACHED))
             forget_text(&roster->command_lines, record->pid);
         break;

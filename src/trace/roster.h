@@ -38,4 +38,5 @@ static inline bool roster_wants(const struct record *record)
 }
 
 void roster_note(struct roster *roster, const struct record *record);
+void roster_forget_thread(struct roster *roster, u64 tid);
 void roster_free(struct roster *roster);

@@ -94,6 +94,11 @@ const struct roster *trace_writer_roster(const struct trace_writer *writer)
     return &writer->roster;
 }
 
+void trace_writer_forget(struct trace_writer *writer, u32 tid)
+{
+    roster_forget_thread(&writer->roster, tid);
+}
+
 static inline void append(struct trace_writer *writer, const struct record *record)
 {
     struct chunk *chunk = &writer->chunk;

@@ -38,6 +38,9 @@ bool trace_writer_has_failed(const struct trace_writer *writer);
 /* Writes the closing chunk and frees the writer. Returns -1 if any write failed. */
 int trace_writer_finish(struct trace_writer *writer, struct error *error);
 
+/* Forgets a thread that was named again after its RECORD_EXIT. */
+void trace_writer_forget(struct trace_writer *writer, u32 tid);
+
 /* What the writer remembers of the live threads. */
 const struct roster *trace_writer_roster(const struct trace_writer *writer);
 
