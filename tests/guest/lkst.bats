@@ -23,10 +23,15 @@ in_cgroup() {
 
 @test "lkst decodes an event of every class" {
     mount_scratch_disk disk
+    # The emulated disk can answer before a task has gone to sleep, unless it is throttled.
+    echo +io >/sys/fs/cgroup/cgroup.subtree_control
+    mkdir /sys/fs/cgroup/throttled
+    echo "$(mountpoint -d disk) riops=10" >/sys/fs/cgroup/throttled/io.max
     start_recorder --mask none --size 48m
     lkst mask set all
     "$PROGRAMS/lkst_provoke" classes >facts || true
     dd if=/dev/zero of=disk/file bs=12k count=1 oflag=direct conv=fsync
+    in_cgroup throttled dd if="$SCRATCH_DISK" of=/dev/null bs=4k count=4 iflag=direct status=none
     echo contention >/proc/provoke
     lkst mask set none
     lkst snapshot -o all.out
