@@ -79,7 +79,8 @@ stamp_is_between() {
 
     lkst mark save
     eventually status_has 'history is held' 'last error .*No space left'
-    until is_gone "$log"; do lkst mark "$(head -c 190 /dev/urandom | base64 -w 0)"; done
+    mark_and_see() { lkst mark "$(head -c 180 /dev/urandom | base64 -w 0)" && is_gone "$log"; }
+    eventually mark_and_see
     wait "$log" || echo "status $?" >>log.said
     has log.said 'No space left' 'status 1'
     [[ $(ls -A disk/saved) == recording-ids ]]
