@@ -16,9 +16,11 @@ floor() {
 }
 
 table kstrace
-read -r base ours strace counted filtered idle < <(paired "seconds loop $COUNT" "seconds loop $COUNT kstrace -o lines" \
-    'calculate "10 * $(slow seconds loop $((COUNT / 10)) strace -o peer)"' "seconds loop $COUNT kstrace -c -o table" \
+# These come first, so that they do not run while the disk is taking the lines of the others.
+read -r _ counted filtered idle < <(paired "seconds loop $COUNT" "seconds loop $COUNT kstrace -c -o table" \
     "seconds loop $COUNT kstrace -e trace=openat -o opens" 'seconds floor')
+read -r base ours strace < <(paired "seconds loop $COUNT" "seconds loop $COUNT kstrace -o lines" \
+    'calculate "10 * $(slow seconds loop $((COUNT / 10)) strace -o peer)"')
 row 'The dd loop, untraced' "$base" ' s'
 row '  under kstrace -o' "$ours" x
 row '  under strace -o' "$strace" x
