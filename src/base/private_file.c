@@ -51,6 +51,45 @@ int private_file_link(int fd, int folder, const char *name)
     return errno == ENOENT ? linkat(AT_FDCWD, self, folder, name, AT_SYMLINK_FOLLOW) : -1;
 }
 
+static char *hidden_name(const char *command)
+{
+    return memory_format(".%s.%d.%llx", command, getpid(), io_clock(CLOCK_REALTIME));
+}
+
+static void forget(char **temporary)
+{
+    free(*temporary);
+    *temporary = NULL;
+}
+
+int private_file_begin(int folder, int flags, const char *command, char **temporary)
+{
+    int fd = openat(folder, ".", O_TMPFILE | O_CLOEXEC | flags, 0600);
+
+    if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+        return fd;
+    *temporary = hidden_name(command);
+    fd = openat(folder, *temporary, O_CREAT | O_EXCL | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC | flags, 0600);
+    if (fd < 0)
+        forget(temporary);
+    return fd;
+}
+
+int private_file_replace(int fd, int folder, const char *name, const char *command, char **temporary)
+{
+    if (!*temporary) {
+        *temporary = hidden_name(command);
+        if (private_file_link(fd, folder, *temporary) < 0) {
+            forget(temporary);
+            return -1;
+        }
+    }
+    if (renameat(folder, *temporary, folder, name) < 0)
+        return -1;
+    forget(temporary);
+    return 0;
+}
+
 bool private_file_is_input(const char *output, const char *input)
 {
     struct stat written, read;

@@ -134,9 +134,10 @@ static struct thread *mention(struct converter *converter, u32 tid)
 {
     struct thread *thread = find_thread(converter, tid);
 
-    if (thread)
-        thread->mentioned_at = converter->time;
-    if (thread && UNLIKELY(thread->file != converter->files)) {
+    if (!thread)
+        return NULL;
+    thread->mentioned_at = converter->time;
+    if (UNLIKELY(thread->file != converter->files)) {
         struct record_task task = thread->task;
 
         task.record.time = converter->time;

@@ -26,11 +26,6 @@ struct listing {
     size_t count;
 };
 
-static char *temporary_name(void)
-{
-    return memory_format(".lkst.%d.%llx", getpid(), io_clock(CLOCK_REALTIME));
-}
-
 static const char *last_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -48,11 +43,7 @@ static int create(struct new_file *output, struct error *error)
     free(path);
     if (output->folder < 0)
         return -1;
-    int fd = openat(output->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    if (fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR)) {
-        output->temporary = temporary_name();
-        fd = openat(output->folder, output->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
-    }
+    int fd = private_file_begin(output->folder, O_WRONLY, "lkst", &output->temporary);
     return fd < 0 ? error_set(error, "%s", strerror(errno)) : fd;
 }
 
@@ -79,7 +70,6 @@ int new_file_open(struct new_file *output, const char *path, struct error *error
     if (output->fd >= 0)
         return 0;
     io_close(&output->folder);
-    free(output->temporary);
     return error_set(error, "cannot create %s: %s", path, error->text);
 }
 
@@ -92,11 +82,8 @@ static int take_name(struct new_file *output)
             return 0;
         if (errno != EEXIST)
             return -1;
-        output->temporary = temporary_name();
-        if (private_file_link(output->fd, output->folder, output->temporary) < 0)
-            return -1;
     }
-    return renameat(output->folder, output->temporary, output->folder, name);
+    return private_file_replace(output->fd, output->folder, name, "lkst", &output->temporary);
 }
 
 int new_file_close(struct new_file *output, int result, bool durable, struct error *error)

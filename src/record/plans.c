@@ -1,8 +1,9 @@
 #include "record/plans.h"
-#include "kernel/load.h"
 
 #include <ktrace/utrace.h>
 #include <unistd.h>
+
+#include "kernel/load.h"
 
 enum abi_id plans_compatible_abi(enum abi_id native)
 {

@@ -43,25 +43,13 @@ bool trace_file_is_busy(const char *path, struct stat *status)
     return busy;
 }
 
-static char *temporary_name(void)
-{
-    return memory_format(".ktrace.%d.%llx", getpid(), io_clock(CLOCK_REALTIME));
-}
-
 /* Makes a new locked file in the folder, with the rights in force. */
 static int create(struct trace_file *file)
 {
-    int fd = openat(file->folder, ".", O_TMPFILE | O_RDWR | O_APPEND | O_CLOEXEC, 0600);
+    int fd = private_file_begin(file->folder, O_RDWR | O_APPEND, "ktrace", &file->temporary);
 
-    if (fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR)) {
-        file->temporary = temporary_name();
-        fd = openat(file->folder, file->temporary, O_CREAT | O_EXCL | O_RDWR | O_APPEND | OPEN_SAFELY, 0600);
-    }
-    if (fd < 0) {
-        free(file->temporary);
-        file->temporary = NULL;
+    if (fd < 0)
         return -1;
-    }
     fchmod(fd, 0600); /* whatever the umask */
     take_lock(fd);
     return fd;
@@ -285,20 +273,7 @@ static int take_name(struct trace_file *file)
 {
     if (!file->temporary && !file->replacing)
         return private_file_link(file->fd, file->folder, file->name);
-    if (!file->temporary) {
-        char *name = temporary_name();
-
-        if (private_file_link(file->fd, file->folder, name) < 0) {
-            free(name);
-            return -1;
-        }
-        file->temporary = name;
-    }
-    if (renameat(file->folder, file->temporary, file->folder, file->name) < 0)
-        return -1;
-    free(file->temporary);
-    file->temporary = NULL;
-    return 0;
+    return private_file_replace(file->fd, file->folder, file->name, "ktrace", &file->temporary);
 }
 
 int trace_file_install(struct trace_file *file, struct error *error)
