@@ -18,6 +18,18 @@ run_tests() {
     run -1 run_tests 120 tests/c.bats
 }
 
+@test "the sum repeats why a test failed, and why bats did when no test has" {
+    mkdir tests
+    printf '@test %s\n' 'fails { echo the cause; false; }' 'passes { true; }' >tests/a.bats
+    run_tests 120 tests/a.bats >a.log || true
+    run -1 "$ROOT/tools/tally" a.log
+    [[ $output == "FAIL a: tests/a.bats: fails"*"the cause"$'\n'"1 passed, 1 failed" ]]
+    # shellcheck disable=SC2016
+    printf '@test %s\n' 'vanishes { kill -KILL $$; }' >tests/b.bats
+    run -1 run_tests 120 tests/b.bats
+    [[ $output == *"FAIL tests/b.bats: bats ended with status 1 after 1 of 1 tests: bats warning: Executed 0"* ]]
+}
+
 @test "a skip counts as a failure unless it has a reason and the test ran elsewhere" {
     printf '%s\n' 'ok   tests/kernel/a.bats: one  # 1 s' 'skip tests/kernel/a.bats: two  # no fentry' >first.log
     printf '%s\n' 'ok   tests/kernel/a.bats: two  # 1 s' >second.log
