@@ -42,6 +42,13 @@ mount_scratch_disk() {
     mount -t ext4 "${SCRATCH_DISK:?only a guest has a scratch disk}" "$1"
 }
 
+# unmount FOLDER, for a teardown: the test's own, if it is mounted. A killed command's children may hold it a little
+# longer, and a mount that stays fails the whole run when bats removes its folders.
+unmount() {
+    cd "$BATS_TEST_TMPDIR" || return
+    ! mountpoint -q "$1" || eventually umount "$1"
+}
+
 # as_nobody COMMAND...: runs the command without privilege.
 as_nobody() {
     setpriv --reuid 65534 --regid 65534 --clear-groups "$@"

@@ -6,7 +6,7 @@ load ../helpers
 SUBJECT=$PROGRAMS/dtrace_subject
 
 teardown() {
-    umount "$BATS_TEST_TMPDIR/disk" 2>/dev/null || true
+    unmount disk
 }
 
 @test "io and vminfo see a file go to the disk and come back" {

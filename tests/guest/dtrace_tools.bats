@@ -8,7 +8,7 @@ setup() {
 }
 
 teardown() {
-    umount "$BATS_TEST_TMPDIR/disk"
+    unmount disk
 }
 
 @test "the guide's process behind slow disk I/O is found" {

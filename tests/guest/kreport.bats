@@ -7,9 +7,7 @@ load ../kreport
 teardown() {
     [[ -d /sys/fs/cgroup/kreport ]] || return 0
     stop_recording
-    cd /
-    umount "$BATS_TEST_TMPDIR/disk"
-    rmdir /sys/fs/cgroup/kreport
+    unmount disk && eventually rmdir /sys/fs/cgroup/kreport
 }
 
 @test "a slow fsync, a hog and a quota each come first, from ktrace and lkst together" {

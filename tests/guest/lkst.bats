@@ -11,8 +11,8 @@ teardown() {
     ! mountpoint -q disk || fsfreeze -u disk 2>/dev/null || true
     stop_recorder
     [[ ! ${loop:-} ]] || losetup -d "$loop"
-    ! mountpoint -q disk || umount -l disk
     echo 120 >/proc/sys/kernel/hung_task_timeout_secs
+    unmount disk
 }
 
 # in_cgroup NAME COMMAND...

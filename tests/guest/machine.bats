@@ -10,7 +10,7 @@ teardown() {
     [[ ! ${stepped:-} ]] || date -s '+1 day'
     end_started
     stop_recorder
-    ! mountpoint -q disk || umount -l disk
+    unmount disk
 }
 
 # stamp_is_between FIRST LAST PATTERN FILE: the time of the JSON line that matches.

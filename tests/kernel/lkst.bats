@@ -6,7 +6,7 @@ teardown() {
     touch end
     [[ ! ${flood:-} ]] || kill "$flood" || true
     stop_recorder
-    ! mountpoint -q small || umount small
+    unmount small
 }
 
 # renames PID FILE...: prints the first and last of the names that lkst_provoke gave itself, and how many are missing
