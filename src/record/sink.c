@@ -31,14 +31,13 @@ struct sink {
     struct error reason;
     u64 *checkpoints; /* offsets, where the file may be trimmed */
     size_t checkpoint_count;
-    size_t coming; /* the length of the chunk that is to be written */
 };
 
-static int check_limit(struct sink *sink, u64 used, u64 limit, const char *what)
+static int check_limit(struct sink *sink, u64 needed, u64 limit, const char *what)
 {
     struct buffer size = {0};
 
-    if (!limit || used + sink->coming + CLOSING_ROOM <= limit)
+    if (!limit || needed + CLOSING_ROOM <= limit)
         return 0;
     units_print_size(&size, limit);
     error_set(&sink->reason, "%s has reached %s of %s", sink->file->path, what, buffer_string(&size));
@@ -47,20 +46,20 @@ static int check_limit(struct sink *sink, u64 used, u64 limit, const char *what)
 }
 
 /* Leaves others a fiftieth of the file system, or SPARE_LIMIT if that is less. */
-static int check_space(struct sink *sink)
+static int check_space(struct sink *sink, u64 coming)
 {
     struct statvfs system;
 
     if (!sink->file->regular || fstatvfs(sink->file->fd, &system) < 0 || system.f_blocks == 0)
         return 0;
     u64 spare = MINIMUM(system.f_blocks * system.f_frsize / 50, SPARE_LIMIT) + 2 * system.f_frsize;
-    if (system.f_bavail * system.f_frsize < spare + sink->coming)
+    if (system.f_bavail * system.f_frsize < spare + coming)
         return error_set(&sink->reason, "the file system of %s is nearly full", sink->file->path);
     return 0;
 }
 
 /* Frees what a live view has read. Where that cannot be done, it counts as still waiting. */
-static int check_backlog(struct sink *sink)
+static int check_backlog(struct sink *sink, u64 coming)
 {
     off_t read_to = sink->file->watcher < 0 ? -1 : lseek(sink->file->watcher, 0, SEEK_CUR);
 
@@ -69,22 +68,22 @@ static int check_backlog(struct sink *sink)
     if ((u64)read_to >= sink->freed + MIB &&
         fallocate(sink->file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, read_to) == 0)
         sink->freed = read_to;
-    return check_limit(sink, sink->size - sink->freed, LIVE_BACKLOG_LIMIT, "its limit");
+    return check_limit(sink, sink->size + coming - sink->freed, LIVE_BACKLOG_LIMIT, "its limit");
 }
 
 /* Cuts the file to three quarters of its limit, at a checkpoint, when the next chunk would pass the limit. */
 static int keep_to_size(struct sink *sink, const struct sealed_chunk *chunk)
 {
-    size_t first = 0;
+    size_t first = 0, coming = chunk->bytes.length;
 
     if (!sink->keep_size)
         return 0;
     if (chunk->header.flags & CHUNK_CHECKPOINT)
         *ARRAY_APPEND(sink->checkpoints, sink->checkpoint_count) = sink->size;
-    if (sink->size + sink->coming + CLOSING_ROOM <= sink->keep_size)
+    if (sink->size + coming + CLOSING_ROOM <= sink->keep_size)
         return 0;
     while (first + 1 < sink->checkpoint_count &&
-           sink->size + sink->coming - sink->checkpoints[first] > sink->keep_size / 4 * 3)
+           sink->size + coming - sink->checkpoints[first] > sink->keep_size / 4 * 3)
         first++;
     u64 start = sink->checkpoints[first];
     if (start > 0 && trace_file_trim(sink->file, start, sink->size, &sink->reason) < 0)
@@ -143,11 +142,12 @@ static void close_recording(struct sink *sink, const struct sealed_chunk *refuse
 
 static void write_chunk(struct sink *sink, const struct sealed_chunk *chunk)
 {
-    sink->coming = chunk->bytes.length;
+    size_t coming = chunk->bytes.length;
+
     if (chunk->error)
         sink->reason = *chunk->error;
-    if (chunk->error || check_limit(sink, sink->size, sink->max_size, "its --max-size") < 0 ||
-        keep_to_size(sink, chunk) < 0 || check_backlog(sink) < 0 || check_space(sink) < 0 ||
+    if (chunk->error || check_limit(sink, sink->size + coming, sink->max_size, "its --max-size") < 0 ||
+        keep_to_size(sink, chunk) < 0 || check_backlog(sink, coming) < 0 || check_space(sink, coming) < 0 ||
         write_sealed(sink, &chunk->bytes, &sink->reason) < 0) {
         close_recording(sink, chunk);
         __atomic_store_n(&sink->stopped, true, __ATOMIC_RELEASE);
