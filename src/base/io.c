@@ -6,7 +6,10 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#define ASIDE_NICENESS 10
 
 int io_write_all(int fd, const void *bytes, size_t length)
 {
@@ -51,6 +54,8 @@ void io_close(int *fd)
 
 static void *close_and_free(void *fd)
 {
+    /* On Linux this sets the one thread's priority. */
+    setpriority(PRIO_PROCESS, 0, ASIDE_NICENESS);
     io_close(fd);
     free(fd);
     return NULL;

@@ -15,7 +15,7 @@ ssize_t io_read_all(int fd, void *bytes, size_t length);
 /* Closes *fd unless it is negative, and sets it to -1. Preserves errno. */
 void io_close(int *fd);
 
-/* The same on a thread of its own, for a close that may be slow and that nothing waits for. */
+/* The same on a thread of its own and of low priority, for a close that may be slow and that nothing waits for. */
 void io_close_aside(int *fd);
 
 /* Whether another open of the file holds a write lock on it. */

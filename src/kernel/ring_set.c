@@ -14,16 +14,19 @@
 #define DEFAULT_TOTAL (256 * MIB)
 #define WAKE_BYTES (512 * KIB)
 #define RELEASE_BYTES (32 * KIB)
+#define FLOOD_TIME \
+    (25 * MILLISECOND) /* a hypervisor, or a kernel that does not preempt, can keep a CPU away this long */
 
 struct cursor {
     u64 time; /* of what comes next */
     u64 position, head, released;
-    u64 began; /* the position before the last drain */
+    u64 gauged, records; /* the position at the last ring_set_gauge, and how many were drained since */
     const char *bytes;
     u64 mask;
     struct ring_lane *lane;
     u64 lost, reported; /* the lane's count as read before `head`, and how much of it was handed over */
     u64 missed;
+    u32 tid; /* of the last record */
     u16 cpu;
 };
 
@@ -217,6 +220,8 @@ static inline void step(struct cursor *cursor, ring_consumer *consume, void *con
 
         __builtin_prefetch((const char *)record + 512);
         cursor->position += ALIGN_UP(record->size, 8);
+        cursor->records++;
+        cursor->tid = record->tid;
         if (LIKELY(record->kind != RECORD_LOST)) {
             consume(context, record);
             if (UNLIKELY(cursor->position - cursor->released >= RELEASE_BYTES))
@@ -266,7 +271,6 @@ u64 ring_set_drain(struct ring_set *set, u64 horizon, ring_consumer *consume, vo
     if (set->doorbell)
         ring_buffer__consume(set->doorbell);
     for (struct cursor *cursor = set->cursors; cursor < set->cursors + set->count; cursor++) {
-        cursor->began = cursor->position;
         cursor->lost = __atomic_load_n(&cursor->lane->lost, __ATOMIC_ACQUIRE);
         cursor->head = __atomic_load_n(&cursor->lane->head, __ATOMIC_ACQUIRE);
         if (look_ahead(cursor))
@@ -298,11 +302,25 @@ unsigned ring_set_fullness(const struct ring_set *set)
     return (unsigned)fullest;
 }
 
-void ring_set_exclude_busy(const struct ring_set *set, cpu_set_t *cpus)
+void ring_set_gauge(struct ring_set *set, u64 elapsed, struct ring_gauge *gauge)
 {
-    for (const struct cursor *cursor = set->cursors; cursor < set->cursors + set->count; cursor += RING_LANES)
-        if (cursor->position - cursor->began > wake_distance(cursor) / 4)
-            CPU_CLR(cursor->cpu, cpus);
+    u64 most = 0;
+
+    *gauge = (struct ring_gauge){.flooded = -1};
+    for (struct cursor *cursor = set->cursors; cursor < set->cursors + set->count; cursor += RING_LANES) {
+        u64 bytes = cursor->position - cursor->gauged;
+        u64 data = bytes - MINIMUM(bytes, cursor->records * sizeof(struct record_call));
+
+        cursor->gauged = cursor->position;
+        cursor->records = 0;
+        if (bytes > wake_distance(cursor) / 4)
+            CPU_SET(cursor->cpu, &gauge->busy);
+        if (data > most && data * FLOOD_TIME / elapsed > cursor->mask / 2) {
+            most = data;
+            gauge->flooded = cursor->cpu;
+            gauge->flooder = cursor->tid;
+        }
+    }
 }
 
 bool ring_set_is_busy(const struct ring_set *set)

@@ -35,8 +35,14 @@ u64 ring_set_drain(struct ring_set *set, u64 horizon, ring_consumer *consume, vo
 /* How full the fullest lane is, in percent. */
 unsigned ring_set_fullness(const struct ring_set *set);
 
-/* Takes out of `cpus` those that the last drain found busy with recording. */
-void ring_set_exclude_busy(const struct ring_set *set, cpu_set_t *cpus);
+struct ring_gauge {
+    cpu_set_t busy;
+    int flooded; /* the CPU with the most I/O data, if a moment without draining would shed some; else -1 */
+    u32 flooder; /* the thread that last recorded there */
+};
+
+/* Judges the CPUs by what was drained from them since the last call, `elapsed` nanoseconds ago. */
+void ring_set_gauge(struct ring_set *set, u64 elapsed, struct ring_gauge *gauge);
 
 /* Whether some program holds a lane now. */
 bool ring_set_is_busy(const struct ring_set *set);

@@ -93,7 +93,7 @@ int recording_begin(struct recording *recording, struct error *error)
     recording->points = options->points & recording->backend->possible_points;
     recording->sieve = options->sieve ? sieve_new(options->sieve, store, recording) : NULL;
     recording->follow = options->follow || options->cgroup;
-    sched_getaffinity(0, sizeof(recording->allowed), &recording->allowed);
+    placement_start(&recording->placement);
     write_info(recording);
     return 0;
 }
@@ -182,32 +182,16 @@ static void consume(void *context, const struct record *record)
         consume_rare(recording, record);
 }
 
-/* The scheduler likes to wake the collector where the doorbell rang, at the cost of the very program that is traced. */
-static void stand_aside(struct recording *recording)
-{
-    cpu_set_t quiet = recording->allowed;
-
-    ring_set_exclude_busy(recording->backend->rings, &quiet);
-    const cpu_set_t *best = CPU_COUNT(&quiet) > 0 ? &quiet : &recording->allowed;
-    if (CPU_COUNT(best) == 0 || CPU_EQUAL(best, &recording->chosen))
-        return;
-    recording->chosen = *best;
-    sched_setaffinity(0, sizeof(*best), best);
-    /* Help is of no use on the one CPU that the collector fills already. */
-    cpu_set_t helping = recording->allowed;
-    if (CPU_COUNT(best) == 1 && CPU_COUNT(&helping) > 1)
-        CPU_XOR(&helping, &helping, best);
-    sink_move(recording->sink, best, &helping);
-}
-
 void recording_drain(struct recording *recording, u64 hold_back)
 {
     if (!recording->writer)
         return;
-    recording->drained_to = clock_boot() - hold_back;
+    u64 now = clock_boot();
+
+    recording->drained_to = now - hold_back;
     if (ring_set_drain(recording->backend->rings, recording->drained_to, consume, recording) > BUSY_RECORDS &&
         recording->backend->in_kernel)
-        stand_aside(recording);
+        placement_update(&recording->placement, recording->backend->rings, recording->sink, now);
     recording->shed = ring_set_shed(recording->backend->rings);
 }
 

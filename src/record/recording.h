@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/backend.h"
+#include "record/placement.h"
 #include "record/sieve.h"
 #include "record/sink.h"
 #include "record/stacks.h"
@@ -23,7 +24,7 @@ struct recording {
     u64 lost, shed, size;
     u32 points; /* all that any thread has had */
     bool follow;
-    cpu_set_t allowed, chosen; /* the CPUs that the collector may use, and does */
+    struct placement placement;
     void (*notify)(void *context, const char *text);
     void *context;
 };

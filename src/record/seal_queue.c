@@ -9,7 +9,7 @@
 #include "base/io.h"
 #include "base/memory.h"
 
-#define LENGTH 160
+#define LENGTH 256
 #define UNUSED_KEPT 8
 #define HELPER_LIMIT 3
 

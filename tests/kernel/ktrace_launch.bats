@@ -126,12 +126,13 @@ load ../ktrace
     has warnings "$lost"
 }
 
-@test "data is shed before calls are, and is marked and counted" {
+@test "all but the smallest data is shed before calls are, and is marked and counted" {
     serve ktrace --buffer-size 1m 2>errors
     collector=$(listed collector)
     kill -STOP "$collector"
     eventually is_in_state "$collector" T
     ask writes 2000
+    ask look /answered
     kill -CONT "$collector"
     ask quit
     wait "$WRAPPER"
@@ -140,6 +141,7 @@ load ../ktrace
     [[ $(grep -c 'RET   pwrite64 4096/' dump) == 2000 && $(grep -c 'wrote 4096 bytes' dump) == 2000 ]]
     shed=$(grep -c 'GIO .*shed' dump)
     ((shed > 1000))
+    has dump 'wrote 4096 bytes.*shed' 'GIO +fd 0 read 15 bytes$' '"/answered"'
     has errors "^ktrace: the data of $shed transfers was shed"
 }
 

@@ -58,6 +58,12 @@ static INLINE void fragment_fault(struct traced *thread)
     thread->faulted = true;
 }
 
+/* Shedding a few bytes would gain little room, since the mark is a record too. */
+static INLINE bool is_worth_shedding(const struct ring_writer *writer, u64 length)
+{
+    return length > 32 && ring_is_pressed(writer->lane);
+}
+
 static INLINE bool blob_shed(struct ring_writer *writer, struct traced *thread)
 {
     thread->blob.state |= BLOB_SHED;
@@ -76,7 +82,7 @@ SUBPROGRAM int blob_piece(struct traced *thread)
     bool is_bulk = blob->type == BLOB_DATA_READ || blob->type == BLOB_DATA_WRITTEN || blob->offset > 0;
     u64 length = MINIMUM(MINIMUM(blob->left, blob->budget), FRAGMENT_SIZE);
 
-    if (is_bulk && ring_is_pressed(writer.lane))
+    if (is_bulk && is_worth_shedding(&writer, blob->offset + blob->budget))
         return blob_shed(&writer, thread);
     struct record_blob *fragment = fragment_start(&writer, thread, length);
     if (!fragment || !BOUND(length, FRAGMENT_SIZE))

@@ -161,7 +161,7 @@ static INLINE bool call_emit_plain_data(struct ring_writer *writer, struct trace
 
     if (abi_is_error(thread->result) || !(thread->copying & POINT_IO))
         return true;
-    if (thread->pending || !BOUND(length, FRAGMENT_SIZE) || ring_is_pressed(writer->lane))
+    if (thread->pending || !BOUND(length, FRAGMENT_SIZE) || is_worth_shedding(writer, length))
         return false;
     struct record_blob *blob = emit_start_call(writer, thread, RECORD_BLOB, sizeof(*blob) + length);
     if (!blob)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "../unit.h"
+#include "base/clock.h"
 #include "kernel/ring_set.h"
 
 static struct ring *the_ring;
@@ -91,11 +92,39 @@ TEST(nested_writers_take_spare_lanes_and_are_merged_by_time)
     ring_set_close(set);
 }
 
+static struct ring_gauge gauge_of(u32 record_size, u64 elapsed)
+{
+    struct ring_set *set = ring_set_local(MIB, &the_ring, &ring_geometry);
+    struct ring_writer writer = {0};
+    struct ring_gauge gauge;
+
+    assert_true(ring_begin(&writer, 0));
+    for (u64 time = 0; time < 256 * KIB / record_size; time++)
+        put(&writer, time, record_size);
+    if (writer.lane)
+        ring_end(&writer);
+    ring_set_drain(set, ~0ULL, check, &(struct seen){0});
+    ring_set_gauge(set, elapsed, &gauge);
+    ring_set_close(set);
+    return gauge;
+}
+
+TEST(a_flood_is_much_data_in_little_time_and_not_many_calls)
+{
+    struct ring_gauge calls = gauge_of(64, MILLISECOND);
+
+    assert_true(CPU_ISSET(0, &calls.busy));
+    assert_int_equal(calls.flooded, -1);
+    assert_int_equal(gauge_of(4096, MILLISECOND).flooded, 0);
+    assert_int_equal(gauge_of(4096, SECOND).flooded, -1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kept_plus_lost_equals_made_however_seldom_it_is_drained),
         cmocka_unit_test(nested_writers_take_spare_lanes_and_are_merged_by_time),
+        cmocka_unit_test(a_flood_is_much_data_in_little_time_and_not_many_calls),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
