@@ -80,7 +80,7 @@ static int act(struct daemon *daemon, const struct rule *rule, struct error *err
 static int save(struct daemon *daemon, const struct rule *rule __attribute__((unused)), struct error *error)
 {
     flight_lock(daemon->flight, LOCK_USE, F_RDLCK);
-    if (daemon->flight->control->stopped)
+    if (flight_is_stopped(daemon->flight))
         return 0; /* whoever stops it saves what is due */
     if (snapshot_take_due(daemon->flight, error) < 0)
         return -1;
@@ -93,7 +93,7 @@ static int refresh_symbols(struct daemon *daemon, const struct rule *rule __attr
                            struct error *error __attribute__((unused)))
 {
     flight_lock(daemon->flight, LOCK_USE, F_RDLCK);
-    if (!daemon->flight->control->stopped)
+    if (!flight_is_stopped(daemon->flight))
         flight_refresh_symbols(daemon->flight);
     return 0;
 }
@@ -207,7 +207,7 @@ static void loop(struct daemon *daemon, struct ring_buffer *doorbell, int signal
     struct pollfd sources[] = {{ring_buffer__epoll_fd(doorbell), POLLIN}, {signals, POLLIN}};
     struct signalfd_siginfo signal;
 
-    while (!daemon->flight->control->stopped) {
+    while (!flight_is_stopped(daemon->flight)) {
         u64 now = clock_boot();
 
         ring_buffer__consume(doorbell);
@@ -221,7 +221,7 @@ static void loop(struct daemon *daemon, struct ring_buffer *doorbell, int signal
 int daemon_run(struct flight *flight, void (*say)(const char *text), struct error *error)
 {
     struct daemon daemon = {flight, say, choose_scan_interval(flight->control)};
-    int bell = bpf_obj_get(flight_pin("doorbell")), result = 0;
+    int bell = bpf_obj_get(pin_path("doorbell")), result = 0;
     struct ring_buffer *doorbell = bell < 0 ? NULL : ring_buffer__new(bell, ignore_ring, NULL, NULL);
     sigset_t set;
 
@@ -241,7 +241,7 @@ int daemon_run(struct flight *flight, void (*say)(const char *text), struct erro
     ring_buffer__free(doorbell);
     io_close(&bell);
     io_close(&signals);
-    return result == 0 && !flight->control->stopped ? lifecycle_stop(flight, error) : result;
+    return result == 0 && !flight_is_stopped(flight) ? lifecycle_stop(flight, error) : result;
 }
 
 void daemon_signals(sigset_t *set)

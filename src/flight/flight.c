@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -19,33 +18,6 @@
 /* How far a ring's cursor may move while one of its pages is being opened. Beyond that a page counts as lost. */
 #define CURSOR_MARGIN 64
 
-static const char *runtime_folder(void)
-{
-    const char *folder = secure_getenv("LKST_RUNTIME_DIR");
-
-    return folder && *folder ? folder : "/run/lkst";
-}
-
-static int detached_pins = -1;
-
-void flight_use_pins(int folder)
-{
-    detached_pins = folder;
-}
-
-const char *flight_pin(const char *format, ...)
-{
-    static char path[PATH_MAX];
-    int length = detached_pins >= 0 ? snprintf(path, sizeof(path), "/proc/self/fd/%d/", detached_pins)
-                                    : snprintf(path, sizeof(path), "%.3000s/bpf/", runtime_folder());
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(path + length, sizeof(path) - length, format, arguments);
-    va_end(arguments);
-    return path;
-}
-
 static int not_running(struct error *error)
 {
     error_set(error, "not running; start it with: lkst start");
@@ -55,7 +27,7 @@ static int not_running(struct error *error)
 
 int flight_open_locks(struct flight *flight, bool create, struct error *error)
 {
-    const char *path = runtime_folder();
+    const char *path = pins_runtime_folder();
     struct stat status;
 
     *flight = (struct flight){.locks = -1, .command = -1};
@@ -93,17 +65,29 @@ pid_t flight_lock_holder(const struct flight *flight, enum flight_lock lock)
 
 static void *map_pin(const char *name, size_t size, struct error *error)
 {
-    int fd = bpf_obj_get(flight_pin("%s", name));
+    int fd = bpf_obj_get(pin_path("%s", name));
     void *memory = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
     if (memory == MAP_FAILED)
-        error_system(error, "cannot map %s", flight_pin("%s", name));
+        error_system(error, "cannot map %s", pin_path("%s", name));
     io_close(&fd);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+bool flight_is_stopped(const struct flight *flight)
+{
+    struct stat status;
+
+    if (flight->control->stopped)
+        return true;
+    return stat(pin_path("control"), &status) < 0 ? errno == ENOENT : status.st_ino != flight->identity;
+}
+
 int flight_find(struct flight *flight, struct error *error)
 {
+    struct stat status;
+
+    flight->identity = stat(pin_path("control"), &status) == 0 ? status.st_ino : 0;
     u32 *version = map_pin("control", sizeof(*version), error);
 
     if (!version)
@@ -120,8 +104,8 @@ int flight_find(struct flight *flight, struct error *error)
         flight->rings = map_pin("rings", flight->control->ring_count * sizeof(*flight->rings), error);
     if (!flight->rings)
         return -1;
-    flight->command = bpf_obj_get(flight_pin("command"));
-    return flight->command < 0 ? error_system(error, "cannot open %s", flight_pin("command")) : 0;
+    flight->command = bpf_obj_get(pin_path("command"));
+    return flight->command < 0 ? error_system(error, "cannot open %s", pin_path("command")) : 0;
 }
 
 int flight_open(struct flight *flight, struct error *error)

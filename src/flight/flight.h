@@ -1,7 +1,4 @@
-/*
- * A running flight recorder. Its maps, programs and links are pinned in a bpffs of its own, under a runtime folder that
- * only root can enter: /run/lkst, or LKST_RUNTIME_DIR. Locks on one file there tell who is using it.
- */
+/* A running flight recorder, found by its pins. Locks on one file beside them tell who is using it. */
 #pragma once
 
 #include <sys/types.h>
@@ -9,6 +6,7 @@
 #include "base/error.h"
 #include "flight/control.h"
 #include "flight/merge.h"
+#include "flight/pins.h"
 
 /* The bytes of the lock file. */
 enum flight_lock {
@@ -20,18 +18,12 @@ enum flight_lock {
 
 struct flight {
     int locks;
-    int command; /* the program */
+    int command;    /* the program */
+    ino_t identity; /* of a pin, which tells this recorder from the next */
     struct flight_control *control;
     struct flight_ring *rings;
     struct flight_page *pages; /* after flight_map_pages */
 };
-
-/* The path of a pin, or with "" that of their folder. It is valid until the next call. */
-const char *flight_pin(const char *format, ...) PRINTF_LIKE(1, 2);
-
-/* Has flight_pin name the pins in this open folder, which need not be mounted anywhere; with -1, the usual ones again.
- */
-void flight_use_pins(int folder);
 
 /* Checks the privilege and opens the lock file, making it if `create`. On failure error->number is ENOENT if it is
  * missing. */
@@ -46,6 +38,9 @@ pid_t flight_lock_holder(const struct flight *flight, enum flight_lock lock);
 /* Finds the recorder, given the locks. error->number is ENOENT if there is none, and EPROTO if it is another version's.
  */
 int flight_find(struct flight *flight, struct error *error);
+
+/* Whether it has ended, also by a stop that was killed before it could say so. */
+bool flight_is_stopped(const struct flight *flight);
 
 /* flight_open_locks and flight_find, as a user of the rings. */
 int flight_open(struct flight *flight, struct error *error);

@@ -1,9 +1,9 @@
 #include "flight/hooks.h"
 
 #include <bpf/bpf.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,38 +15,6 @@
 #include "flight/rule.h"
 
 #define HOOK_PREFIX "hook-"
-
-static int is_pin(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
-/* Calls `visit` with the rest of the name of each pin that starts with `prefix`, until one fails. */
-static int each_pin(const char *prefix, int (*visit)(const char *name, void *context), void *context)
-{
-    struct dirent **entries;
-    int count = scandir(flight_pin("%s", ""), &entries, is_pin, NULL), result = 0;
-
-    for (int i = 0; i < count; i++) {
-        if (result == 0 && strncmp(entries[i]->d_name, prefix, strlen(prefix)) == 0)
-            result = visit(entries[i]->d_name + strlen(prefix), context);
-        free(entries[i]);
-    }
-    if (count >= 0)
-        free(entries);
-    return result;
-}
-
-static int unpin(const char *name, void *prefix)
-{
-    unlink(flight_pin("%s%s", (const char *)prefix, name));
-    return 0;
-}
-
-void hooks_unpin(const char *prefix)
-{
-    each_pin(prefix, unpin, (void *)prefix);
-}
 
 struct change {
     const struct flight_control *control;
@@ -68,7 +36,7 @@ static bool is_needed(const struct change *change, const char *hook)
 /* A hook has one link, or one for each CPU. Closes `link`, which is negative if making it failed. */
 static int pin_link(int link, const char *hook, int number)
 {
-    int result = link < 0 ? -1 : bpf_obj_pin(link, flight_pin("link-%s-%d", hook, number));
+    int result = link < 0 ? -1 : bpf_obj_pin(link, pin_path("link-%s-%d", hook, number));
 
     io_close(&link);
     return result < 0 && errno != EEXIST ? -1 : 0;
@@ -83,7 +51,7 @@ static int attach_perf_fault(int program)
     int result = 0;
 
     for (int cpu = 0; result == 0 && cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
-        if (access(flight_pin("link-%s-%d", HOOK_PERF_FAULT, cpu), F_OK) == 0)
+        if (access(pin_path("link-%s-%d", HOOK_PERF_FAULT, cpu), F_OK) == 0)
             continue;
         int event = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
         if (event < 0 && errno == ENODEV) /* it is offline */
@@ -98,7 +66,7 @@ static int attach_tracepoint(int program, const char *hook)
 {
     struct bpf_prog_info info = {0};
 
-    if (access(flight_pin("link-%s-0", hook), F_OK) == 0)
+    if (access(pin_path("link-%s-0", hook), F_OK) == 0)
         return 0;
     if (bpf_obj_get_info_by_fd(program, &info, &(u32){sizeof(info)}) < 0)
         return -1;
@@ -111,7 +79,7 @@ static int attach_if_needed(const char *hook, void *context)
 
     if (!is_needed(change, hook))
         return 0;
-    int program = bpf_obj_get(flight_pin(HOOK_PREFIX "%s", hook)), result = program;
+    int program = bpf_obj_get(pin_path(HOOK_PREFIX "%s", hook)), result = program;
     if (program >= 0)
         result = strcmp(hook, HOOK_PERF_FAULT) == 0 ? attach_perf_fault(program) : attach_tracepoint(program, hook);
     io_close(&program);
@@ -124,7 +92,9 @@ static int detach_unless_needed(const char *link, void *change)
     const char *number = strrchr(link, '-');
 
     snprintf(hook, sizeof(hook), "%.*s", number ? (int)(number - link) : 0, link);
-    return is_needed(change, hook) ? 0 : unpin(link, "link-");
+    if (!is_needed(change, hook))
+        unlink(pin_path("link-%s", link));
+    return 0;
 }
 
 static void note_maskset(struct flight *flight)
@@ -151,9 +121,9 @@ int hooks_switch(struct flight *flight, const struct maskset *maskset, struct er
     struct maskset wanted = *maskset;
     struct change change = {control, &wanted, error};
 
-    if (control->stopped)
+    if (flight_is_stopped(flight))
         return error_set(error, "it is being stopped");
-    int result = flight_map_pages(flight, error) < 0 ? -1 : each_pin(HOOK_PREFIX, attach_if_needed, &change);
+    int result = flight_map_pages(flight, error) < 0 ? -1 : pins_each(HOOK_PREFIX, attach_if_needed, &change);
     bool first = !control->start_time;
 
     /* To a reader, a maskset's event after any other means a change. So the first is told before it takes effect. */
@@ -169,7 +139,7 @@ int hooks_switch(struct flight *flight, const struct maskset *maskset, struct er
     if (result == 0 && !first)
         result = flight_command(flight, COMMAND_MASKSET, (size_t)wanted.name, 0, error);
     change.maskset = &control->maskset;
-    each_pin("link-", detach_unless_needed, &change);
+    pins_each("link-", detach_unless_needed, &change);
     return result;
 }
 
@@ -186,13 +156,13 @@ bool hooks_can_fire(const struct rule *rule)
 {
     const char *hooks = rule_hooks(rule);
 
-    return !*hooks || access(flight_pin(HOOK_PREFIX "%.*s", (int)strcspn(hooks, " "), hooks), F_OK) == 0;
+    return !*hooks || access(pin_path(HOOK_PREFIX "%.*s", (int)strcspn(hooks, " "), hooks), F_OK) == 0;
 }
 
 static int add_misses(const char *hook, void *total)
 {
     struct bpf_prog_info info = {0};
-    int program = bpf_obj_get(flight_pin(HOOK_PREFIX "%s", hook));
+    int program = bpf_obj_get(pin_path(HOOK_PREFIX "%s", hook));
 
     if (program >= 0 && bpf_obj_get_info_by_fd(program, &info, &(u32){sizeof(info)}) == 0)
         *(u64 *)total += info.recursion_misses;
@@ -204,6 +174,6 @@ u64 hooks_misses(void)
 {
     u64 total = 0;
 
-    each_pin(HOOK_PREFIX, add_misses, &total);
+    pins_each(HOOK_PREFIX, add_misses, &total);
     return total;
 }

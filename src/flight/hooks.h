@@ -23,6 +23,3 @@ bool hooks_can_fire(const struct rule *rule);
 
 /* How often the kernel has skipped a hook because it was already running on that CPU. */
 u64 hooks_misses(void);
-
-/* Removes every pin whose name starts so. */
-void hooks_unpin(const char *prefix);

@@ -3,14 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/mount.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/io.h"
 #include "flight/files.h"
 #include "flight/hooks.h"
 #include "flight/ids.h"
@@ -40,46 +37,6 @@ static int choose_sizes(struct flight_control *control, u64 size, struct error *
         return error_set(error, "the rings may take at most half of the memory, which is %llum", memory / 2 / MIB);
     control->ring_pages = size / control->ring_count / FLIGHT_PAGE_SIZE;
     return 0;
-}
-
-/*
- * The pins are made in a bpffs that is mounted nowhere, and are removed from one that is mounted no longer. Such a file
- * system goes with this process, so a start that is killed leaves a whole recorder or nothing. A stop that is killed
- * may leave the rings, without hooks, for the next stop.
- */
-static int make_pins(struct error *error)
-{
-    int context = fsopen("bpf", FSOPEN_CLOEXEC), pins = -1;
-
-    if (context >= 0 && fsconfig(context, FSCONFIG_SET_STRING, "source", "lkst", 0) == 0 &&
-        fsconfig(context, FSCONFIG_SET_STRING, "mode", "700", 0) == 0 &&
-        fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-        pins = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
-    io_close(&context);
-    return pins < 0 ? error_system(error, "cannot mount a bpffs on %s", flight_pin("%s", "")) : pins;
-}
-
-static int mount_pins(int pins, struct error *error)
-{
-    const char *path = flight_pin("%s", "");
-
-    if (mkdir(path, 0700) < 0 || move_mount(pins, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) < 0)
-        return error_system(error, "cannot mount a bpffs on %s", path);
-    return 0;
-}
-
-/* Unmounting is not enough, since a mount namespace that was made meanwhile has a copy of the mount. */
-static void remove_pins(void)
-{
-    int pins = open(flight_pin("%s", ""), O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-    umount2(flight_pin("%s", ""), MNT_DETACH);
-    rmdir(flight_pin("%s", ""));
-    flight_use_pins(pins);
-    hooks_unpin("link-");
-    hooks_unpin("");
-    flight_use_pins(-1);
-    io_close(&pins);
 }
 
 static void describe(struct buffer *description, const struct flight_control *control)
@@ -137,17 +94,15 @@ static int start_new(struct flight *flight, struct settings *settings, struct er
         return error_system(error, "cannot make a random id");
     control->version = FLIGHT_CONTROL_VERSION;
     control->wall_offset = clock_wall_offset();
-    remove_pins(); /* what a stop that was killed left */
-    int pins = make_pins(error);
-    flight_use_pins(pins);
-    bool built = pins >= 0 && build(flight, settings, error) == 0 &&
+    pins_withdraw(); /* a mount point that was left empty */
+    pins_discard();
+    bool built = pins_make(error) == 0 && build(flight, settings, error) == 0 &&
                  ids_add(control->folder, control->id, error) == 0 &&
                  hooks_switch(flight, &settings->maskset, error) == 0;
-    flight_use_pins(-1);
     if (built)
         flight->control->start_time = clock_boot();
-    int result = built ? mount_pins(pins, error) : -1;
-    io_close(&pins);
+    int result = built ? pins_publish(error) : -1;
+    pins_discard();
     return result;
 }
 
@@ -158,33 +113,6 @@ static void unmap(struct flight *flight)
     flight->locks = -1; /* closing it would drop this process's locks */
     flight_close(flight);
     flight->locks = locks;
-}
-
-enum start_outcome lifecycle_start(struct flight *flight, struct settings *settings, struct error *error)
-{
-    enum start_outcome outcome = START_ADOPTED;
-
-    if (flight_open_locks(flight, true, error) < 0)
-        return START_FAILED;
-    flight_lock(flight, LOCK_LIFE, F_WRLCK);
-    flight_lock(flight, LOCK_CHANGE, F_WRLCK);
-    pid_t daemon = flight_lock_holder(flight, LOCK_DAEMON);
-    if (daemon)
-        return error_set(error, "already running, with the daemon %d; see lkst status", daemon);
-    if (flight_find(flight, error) < 0 && error->number != ENOENT)
-        return START_FAILED;
-    if (!flight->control || !flight->control->start_time || flight->control->stopped) {
-        unmap(flight);
-        outcome = start_new(flight, settings, error) < 0 ? START_FAILED : START_NEW;
-        unmap(flight); /* the daemon has no use for the pages */
-    }
-    if (outcome == START_NEW && flight_find(flight, error) < 0)
-        outcome = START_FAILED;
-    if (outcome != START_FAILED)
-        flight_lock(flight, LOCK_DAEMON, F_WRLCK);
-    flight_lock(flight, LOCK_CHANGE, F_UNLCK);
-    flight_lock(flight, LOCK_LIFE, F_UNLCK);
-    return outcome;
 }
 
 /* Returns whether no other process holds the lock any more. */
@@ -210,22 +138,65 @@ static void end_daemon(const struct flight *flight)
     }
 }
 
+enum start_outcome lifecycle_start(struct flight *flight, struct settings *settings, struct error *error)
+{
+    enum start_outcome outcome = START_ADOPTED;
+
+    if (flight_open_locks(flight, true, error) < 0)
+        return START_FAILED;
+    flight_lock(flight, LOCK_LIFE, F_WRLCK);
+    bool absent = flight_find(flight, error) < 0;
+    if (absent && error->number == ENOENT)
+        end_daemon(flight); /* one that has yet to notice a killed stop */
+    flight_lock(flight, LOCK_CHANGE, F_WRLCK);
+    pid_t daemon = flight_lock_holder(flight, LOCK_DAEMON);
+    if (daemon)
+        return error_set(error, "already running, with the daemon %d; see lkst status", daemon);
+    if (absent && error->number != ENOENT)
+        return START_FAILED;
+    if (!flight->control || !flight->control->start_time || flight->control->stopped) {
+        unmap(flight);
+        outcome = start_new(flight, settings, error) < 0 ? START_FAILED : START_NEW;
+        unmap(flight); /* the daemon has no use for the pages */
+    }
+    if (outcome == START_NEW && flight_find(flight, error) < 0)
+        outcome = START_FAILED;
+    if (outcome != START_FAILED)
+        flight_lock(flight, LOCK_DAEMON, F_WRLCK);
+    flight_lock(flight, LOCK_CHANGE, F_UNLCK);
+    flight_lock(flight, LOCK_LIFE, F_UNLCK);
+    return outcome;
+}
+
+/* Once the pins are withdrawn, the end of this process would lose a snapshot that is due, and skip the wiping. */
+static void block_ending_signals(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
 int lifecycle_stop(struct flight *flight, struct error *error)
 {
     int result = 0;
 
     flight_lock(flight, LOCK_LIFE, F_WRLCK);
     flight_lock(flight, LOCK_CHANGE, F_WRLCK);
-    if (!flight->control && flight_find(flight, error) < 0 && error->number == ENOENT) {
-        remove_pins();
-        return -1;
-    }
+    if (!flight->control && flight_find(flight, error) < 0 && error->number == ENOENT)
+        result = -1;
+    block_ending_signals();
+    pins_withdraw();
     if (flight->control)
         flight->control->stopped = 1;
-    hooks_unpin("link-");
+    pins_remove("link-");
     flight_lock(flight, LOCK_CHANGE, F_UNLCK);
     end_daemon(flight);
-    outwait(flight, LOCK_USE, STOP_PATIENCE);
+    if (result == 0)
+        outwait(flight, LOCK_USE, STOP_PATIENCE);
     if (flight->rings && snapshot_is_due(flight))
         result = snapshot_take_due(flight, error);
     flight_lock(flight, LOCK_CHANGE, F_WRLCK);
@@ -233,7 +204,7 @@ int lifecycle_stop(struct flight *flight, struct error *error)
     if (flight->rings && flight_map_pages(flight, &(struct error){0}) == 0)
         for (size_t slot = 0; slot < flight_page_count(flight->control); slot++)
             flight->pages[slot].header = (struct flight_page_header){0};
-    remove_pins();
+    pins_discard();
     flight_lock(flight, LOCK_CHANGE, F_UNLCK);
     return result;
 }

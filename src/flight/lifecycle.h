@@ -17,5 +17,6 @@ enum start_outcome lifecycle_start(struct flight *flight, struct settings *setti
 /*
  * Ends the daemon, saves a trigger's history if that is still due, wipes the rings and leaves nothing attached.
  * `flight` needs only its locks open. A snapshot that fails is an error, but does not keep the recorder running.
+ * It leaves SIGTERM, SIGINT and SIGHUP blocked.
  */
 int lifecycle_stop(struct flight *flight, struct error *error);

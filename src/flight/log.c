@@ -116,8 +116,8 @@ static void follow(struct log *log, struct merge *merge, const sigset_t *signals
         rotate_if_due(log);
         then = now;
         pause -= MINIMUM(pause, clock_boot() - now);
-        last =
-            sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = (long)pause}) > 0 || log->flight.control->stopped;
+        last = sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = (long)pause}) > 0 ||
+               flight_is_stopped(&log->flight);
     }
 }
 

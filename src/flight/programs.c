@@ -148,11 +148,11 @@ static int pin_all(struct flight_bpf *object)
         const char *hook = hook_of(program);
 
         if (bpf_program__autoload(program) &&
-            bpf_obj_pin(bpf_program__fd(program), hook ? flight_pin("hook-%s", hook) : flight_pin("command")) < 0)
+            bpf_obj_pin(bpf_program__fd(program), hook ? pin_path("hook-%s", hook) : pin_path("command")) < 0)
             return -1;
     }
     for (size_t i = 0; i < COUNT_OF(maps); i++)
-        if (bpf_obj_pin(bpf_map__fd(maps[i].map), flight_pin("%s", maps[i].name)) < 0)
+        if (bpf_obj_pin(bpf_map__fd(maps[i].map), pin_path("%s", maps[i].name)) < 0)
             return -1;
     return 0;
 }
@@ -177,7 +177,7 @@ int programs_load(const struct flight_control *settings, u64 cgroup, const struc
     if (result == 0 && flight_bpf__load(object) < 0)
         result = load_explain(error, errno, "load the flight recorder");
     if (result == 0 && pin_all(object) < 0)
-        result = error_system(error, "cannot pin the flight recorder in %s", flight_pin("%s", ""));
+        result = error_system(error, "cannot pin the flight recorder in %s", pin_path("%s", ""));
     flight_bpf__destroy(object);
     map_free(&tracepoints);
     return result;

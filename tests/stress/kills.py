@@ -85,7 +85,7 @@ class Detached(Attached):
 
 
 class Flight(Attached):
-    """A recorder that has started stays until `lkst stop`. One that has not must leave nothing."""
+    """A kill leaves nothing, or a whole recorder: one that still records, with its hooks, until `lkst stop`."""
 
     running_time = 0.5
 
@@ -108,8 +108,10 @@ class Flight(Attached):
         rig.finish(self.pid)
         eventually(lambda: os.path.ismount("run/bpf") or not rig.processes_of("lkst"), "lkst to start or end")
         if os.path.ismount("run/bpf"):
-            if "stopping" not in rig.run("lkst", "status"):
-                rig.run("lkst", "snapshot", "-o", "after.out")
+            require(os.path.exists("run/bpf/link-sched_switch-0"), "a recorder is left without its hooks")
+            require("stopping" not in rig.run("lkst", "status"), "a recorder is left half stopped")
+            rig.run("lkst", "mark", "after")
+            rig.run("lkst", "snapshot", "-o", "after.out")
             rig.run("lkst", "stop")
         self.load.stop()
 
