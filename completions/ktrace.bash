@@ -91,28 +91,28 @@ _ktrace_kind() {
 _ktrace_options() {
     local recorder=({-p,--pid}:pid '--backend:bpf,ptrace' {--buffer-size,--io-bytes,--duration,--slower-than}:text
         --cgroup:cgroup --cgroup-of:pid --unit:unit --wait --calls:calls --failed --path:file --stacks --user:user
-        --json -h --help --version)
+        --json -h --help -V --version)
     case $1 in
     ktrace) options=("${recorder[@]}" -{a,C,c,d,i} {-f,-o}:file -g:pgid {-t,--max-size,--keep-size}:text --list --check) ;;
     kstrace)
-        options=("${recorder[@]}" -{C,c,f,k,q,r,T,t,V,v,w,x,y,Z,z} {-E,-s,--signal,--string-limit}:text -e:expression
+        options=("${recorder[@]}" -{C,c,f,k,q,r,T,t,v,w,x,y,Z,z} {-E,-s,--signal,--string-limit}:text -e:expression
             {-o,-P,--output}:file '-S:time,calls,errors,name,nothing' -u:user --trace:calls --status:status
             --attach:pid --follow-forks --summary-only --failed-only --successful-only)
         ;;
     kdump)
         options=(-{A,c,d,E,H,l,n,R,r,S,s,T,v,X,x,y} {-f,-o,--path}:file {-m,-t,-u,--slower-than,--since,--until}:text
             {-p,--pid}:text '--format:kdump,strace,json,json-calls,perfetto,ctf' --json --calls:calls --class:class
-            --failed --wall --durations --help --version)
+            --failed --wall --durations -h --help -V --version)
         ;;
     kreport)
         options=({-f,--file,-o,--output,--html}:file {-p,--pid,--since,--until,--top,--table}:text --comm:comm
-            --statistics --histogram --log --all --json --csv -h --help --version)
+            --statistics --histogram --log --all --json --csv -h --help -V --version)
         ;;
     dtrace)
         options=(-{C,e,F,G,H,h,l,q,S,V,v,w,Z} {-b,--buffer-size,-D,-U,-f,-i,-m}:text -c:command {-I,-L}:folder
             {-n,-P}:provider {-o,-s}:file {-p,--pid}:pid -x:setting '-X:a,c,s,t' --json --help --version)
         ;;
-    lkst) options=(--help --version) ;;
+    lkst) options=(-h --help -V --version) ;;
     lkst-start)
         options=(--mask:mask {--size,--cooldown,--keep-size}:text --cgroup:cgroup --dir:folder --on:trigger
             --config:file --foreground)

@@ -99,11 +99,12 @@ _ktrace_lkst() {
 }
 
 local program=$words[1]
-local -a about=('(- *)--help[show the usage]' '(- *)--version[show the version]')
+local -a version=('(- *)'{-V,--version}'[show the version]')
+local -a about=('(- *)'{-h,--help}'[show the usage]' $version)
 local -a filters=('--calls=[only these calls]:calls:_ktrace_calls' '--failed[only calls that fail]'
     '--slower-than=[only calls that take this long]:duration' '*--path=[only calls on this file, folder or glob]:path:_files')
 local -a span=('--since=[only from this time]:time' '--until=[only up to this time]:time')
-local -a recorder=($about $filters '(- *)-h[show the usage]' '*'{-p+,--pid=}'[trace a running process]:process:_pids'
+local -a recorder=($about $filters '*'{-p+,--pid=}'[trace a running process]:process:_pids'
     '--backend=[use this recorder or fail]:recorder:(bpf ptrace)' "--buffer-size=[each CPU's ring]:size"
     '--io-bytes=[data kept of each transfer]:size' '--duration=[stop after this long]:duration'
     '--cgroup=[trace a cgroup]:cgroup:_ktrace_cgroups' "--cgroup-of=[trace a process's container]:process:_pids"
@@ -122,7 +123,7 @@ ktrace)
         '--json[list as JSON]' '--check[show what this kernel and this user can do]'
     ;;
 kstrace)
-    _arguments -s -S $recorder '(- *)-V[show the version]' '*'{-f,--follow-forks}'[follow children]' \
+    _arguments -s -S $recorder '*'{-f,--follow-forks}'[follow children]' \
         '*--attach=[trace a running process]:process:_pids' '-u+[run the command as this user]:user:_users' \
         '*-E+[set or remove a variable]:variable:_parameters -g "*export*"' \
         '*-e+[a filter]:expression:_ktrace_expressions' '--trace=[only these calls]:calls:_ktrace_calls' \
@@ -148,7 +149,7 @@ kdump)
         '*-y[name each descriptor]' "--durations[each call's duration]" ':trace:_files'
     ;;
 kreport)
-    _arguments -s -S $about $span '(- *)-h[show the usage]' '*'{-f+,--file=}'[read this trace]:file:_files' \
+    _arguments -s -S $about $span '*'{-f+,--file=}'[read this trace]:file:_files' \
         {-o+,--output=}'[write to this file]:file:_files' '*'{-p+,--pid=}'[only these processes or threads]:ids' \
         '*--comm=[only threads of this name]:name' '--statistics[count, total, p50, p99 and maximum]' \
         '--top=[the longest, or the first rows]:count' '--histogram[the spread of latencies]' '--log[every latency]' \
@@ -156,7 +157,7 @@ kreport)
         '--html=[write a page]:file:_files' '*:report:_ktrace_reports'
     ;;
 dtrace)
-    _arguments -s -S $about '(- *)-V[show the version]' "*-n+[clauses, by probe name]:probe:$providers" \
+    _arguments -s -S $version '(- *)--help[show the usage]' "*-n+[clauses, by probe name]:probe:$providers" \
         "*-P+[clauses, by provider]:provider:$providers" '*-f+[clauses, by function]:function' \
         '*-m+[clauses, by module]:module' '*-i+[clauses, by number]:number' '*-s+[read a script]:script:_files' \
         '-l[list the probes]' '-v[with their arguments]' '*-c+[start a command]:command:_cmdstring' \

@@ -21,8 +21,6 @@ enum {
     OPTION_PATH,
     OPTION_STACKS,
     OPTION_USER,
-    OPTION_HELP,
-    OPTION_VERSION,
     OPTION_OWN, /* the first that a command may use for itself */
 };
 
@@ -43,8 +41,8 @@ enum {
     {"path", required_argument, NULL, OPTION_PATH},               \
     {"stacks", no_argument, NULL, OPTION_STACKS},                 \
     {"user", required_argument, NULL, OPTION_USER},               \
-    {"help", no_argument, NULL, OPTION_HELP},                     \
-    {"version", no_argument, NULL, OPTION_VERSION}
+    {"help", no_argument, NULL, 'h'},                     \
+    {"version", no_argument, NULL, 'V'}
 /* clang-format on */
 
 struct id_list {

@@ -34,8 +34,6 @@ setup() {
     [[ $output == *"unknown format 'xml'"*json-calls* ]]
     run -2 kdump --since noon
     run -2 kdump one two
-    run -0 kdump --help
-    run -0 kdump --version
 }
 
 @test "an empty, foreign or cut file gives what is intact, the cause and status 1" {

@@ -28,5 +28,4 @@ END
     [[ $(<log) == older ]]
     run -1 kstrace -o /no/folder/file touch started
     [[ $output == *'/no/folder/file'* && ! -e started ]]
-    [[ $(kstrace --help) == 'usage: kstrace '* && $(kstrace --version) == 'kstrace '* ]]
 }

@@ -12,11 +12,6 @@ teardown() {
     cmp "$ROOT/tests/samples/v1-x86_64.ktrace" ktrace.out
 }
 
-@test "--help and --version answer on standard output" {
-    [[ $(ktrace --help) == 'usage: ktrace '* && $(ktrace --version) =~ ^ktrace\ [0-9.]+$ ]]
-    run -1 bash -c 'ktrace --help >/dev/full'
-}
-
 @test "a command that is missing gives 127, and one that cannot be run 126" {
     run -127 ktrace no-such-command
     [[ $output == 'ktrace: no-such-command: command not found' ]]

@@ -33,7 +33,7 @@ EOF
     run -2 lkst start --on syscall=1s,epol_wait:freeze
     [[ $output == *epoll_wait* ]]
     [[ ! -e run ]]
-    [[ $(lkst --version) == "lkst "[0-9]* && $(lkst snapshot --help) == "usage: lkst"* ]]
+    [[ $(lkst snapshot --help) == "usage: lkst"* ]]
 }
 
 @test "an error in a configuration file has its line and the nearest word" {

@@ -30,6 +30,7 @@ options_of() {
         echo "$command -? => $(options_of $command | tr -d : | sorted_words)"
     done >cases
     cat >>cases <<EOF
+lkst -? => --help --version -V -h
 lkst status --j => lkst status $(options_of lkst status)
 lkst ? => $(lkst --help | sed -n 's/^\(usage:\)\? *lkst \([a-z]*\).*/\2/p' | sorted_words)
 kreport ? => $(sed -n '/^The reports are/,/^\.El/s/^\.It Cm \([a-z]*\).*/\1/p' "$ROOT/man/kreport.1" | sorted_words)

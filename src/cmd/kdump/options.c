@@ -54,8 +54,6 @@ enum {
     OPTION_WALL,
     OPTION_DURATIONS,
     OPTION_JSON,
-    OPTION_HELP,
-    OPTION_VERSION,
 };
 
 static const struct option long_options[] = {
@@ -71,8 +69,8 @@ static const struct option long_options[] = {
     {"until", required_argument, NULL, OPTION_UNTIL},
     {"wall", no_argument, NULL, OPTION_WALL},
     {"durations", no_argument, NULL, OPTION_DURATIONS},
-    {"help", no_argument, NULL, OPTION_HELP},
-    {"version", no_argument, NULL, OPTION_VERSION},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
     {0},
 };
 
@@ -173,9 +171,9 @@ static int take_option(struct options *options, int option, char *argv[], struct
     case OPTION_JSON:
         options->format = output_format_find(option == OPTION_JSON ? "json" : optarg, error);
         return options->format ? 0 : -1;
-    case OPTION_HELP:
+    case 'h':
         message_help(usage, help);
-    case OPTION_VERSION:
+    case 'V':
         message_version("kdump");
     default:
         return take_switch(display, option) ? 0 : take_selection(&options->selection, option, argv, error);
@@ -187,7 +185,7 @@ void options_parse(struct options *options, int argc, char *argv[])
     struct error error;
 
     *options = (struct options){.format = &format_kdump, .selection.points = POINTS_ALL};
-    for (int option; (option = getopt_long(argc, argv, ":AcdEf:Hlm:no:p:RrSsTt:u:vXxy", long_options, NULL)) != -1;)
+    for (int option; (option = getopt_long(argc, argv, ":AcdEf:Hhlm:no:p:RrSsTt:u:VvXxy", long_options, NULL)) != -1;)
         if (take_option(options, option, argv, &error) < 0)
             message_usage(usage, "%s", error.text);
     if (optind < argc && !options->input)

@@ -44,7 +44,6 @@ enum {
     OPTION_JSON,
     OPTION_CSV,
     OPTION_HTML,
-    OPTION_VERSION,
 };
 
 static const struct option long_options[] = {
@@ -64,7 +63,7 @@ static const struct option long_options[] = {
     {"csv", no_argument, NULL, OPTION_CSV},
     {"html", required_argument, NULL, OPTION_HTML},
     {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, OPTION_VERSION},
+    {"version", no_argument, NULL, 'V'},
     {0},
 };
 
@@ -149,7 +148,7 @@ static void take_option(struct request *request, int option, char **argv)
         break;
     case 'h':
         help();
-    case OPTION_VERSION:
+    case 'V':
         message_version("kreport");
     default:
         message_bad_option(usage, option, argv);
@@ -196,7 +195,7 @@ static void take_operands(struct request *request, char **words)
 
 void request_parse(struct request *request, int argc, char **argv)
 {
-    for (int option; (option = getopt_long(argc, argv, ":f:o:p:h", long_options, NULL)) != -1;)
+    for (int option; (option = getopt_long(argc, argv, ":f:o:p:hV", long_options, NULL)) != -1;)
         take_option(request, option, argv);
     take_operands(request, argv + optind);
     if (request->html && (request->format != SHEET_TEXT || request->output || request->table || request->options.log))

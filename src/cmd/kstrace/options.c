@@ -147,10 +147,8 @@ static int take_option(struct options *options, int option, char *value, struct 
         options->json = true;
         return 0;
     case 'h':
-    case OPTION_HELP:
         message_help(usage, help);
     case 'V':
-    case OPTION_VERSION:
         message_version("kstrace");
     default:
         options->named_io_bytes |= option == OPTION_IO_BYTES;

@@ -128,9 +128,8 @@ static int take_option(struct request *request, int option, const char *value, s
     case OPTION_KEEP_SIZE:
         return parse_limit(&options->keep_size, value, error);
     case 'h':
-    case OPTION_HELP:
         message_help(usage, help);
-    case OPTION_VERSION:
+    case 'V':
         message_version("ktrace");
     default:
         return choice_option(&request->choice, option, value, error);
@@ -163,7 +162,7 @@ void request_parse(struct request *request, int argc, char *argv[])
     *request = (struct request){.path = "ktrace.out"};
     choice_init(&request->choice, "ktrace");
     for (int option;
-         result == 0 && (option = getopt_long(argc, argv, "+:aCcdf:g:hio:p:t:", long_options, NULL)) != -1;) {
+         result == 0 && (option = getopt_long(argc, argv, "+:aCcdf:g:hio:p:t:V", long_options, NULL)) != -1;) {
         result = take_option(request, option, optarg, &error);
         if (result > 0) {
             request_hint(request);
