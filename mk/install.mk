@@ -17,7 +17,7 @@ install: all
 		install -D -m 644 $$header "$(DESTDIR)$(PREFIX)/$$header" || exit; done
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/ktrace/docs" docs/*
 	install -D -t "$(DESTDIR)$(PREFIX)/share/doc/ktrace/examples" examples/*
-	install -m 644 README.md CONTRIBUTING.md "$(DESTDIR)$(PREFIX)/share/doc/ktrace"
+	install -m 644 README.md CONTRIBUTING.md LICENSE "$(DESTDIR)$(PREFIX)/share/doc/ktrace"
 	install -D -m 644 completions/ktrace.zsh "$(DESTDIR)$(ZSH_COMPLETIONS)/_ktrace"
 	install -D -m 644 completions/ktrace.bash "$(DESTDIR)$(BASH_COMPLETIONS)/ktrace"
 	for name in $(filter-out ktrace,$(COMMANDS)); do ln -sf ktrace "$(DESTDIR)$(BASH_COMPLETIONS)/$$name" || exit; done

@@ -53,6 +53,9 @@ static const struct {
 /* The files that other DTraces install, and whose contents are here. */
 static const char standard_names[] = " errno.d io.d ip.d net.d procfs.d regs.d sched.d signal.d tcp.d udp.d unistd.d ";
 
+/* make install begins each copy of the embedded files so. */
+static const char copy_mark[] = "/* Built into dtrace.";
+
 static bool is_first_time(struct d_compiler *compiler, const char *name)
 {
     bool *seen = map_obtain(&compiler->loaded, name, strlen(name), sizeof(*seen));
@@ -82,6 +85,8 @@ static void load_file(struct d_compiler *compiler, const char *path)
     buffer_free(&text);
     if (result < 0)
         d_fail(compiler, D_NOWHERE, "D_UNKNOWN", "%s", error.text);
+    if (strncmp(source->text, copy_mark, strlen(copy_mark)) == 0)
+        return;
     source->origin = D_FROM_LIBRARY;
     source->name = path;
     d_enter(compiler, (struct d_position){source, 0});

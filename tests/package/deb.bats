@@ -15,10 +15,11 @@ setup_file() {
     cd "$TREE"
     ls usr/bin/{ktrace,kdump,kstrace,kreport} usr/sbin/{dtrace,lkst} usr/include/ktrace/utrace.h \
         usr/share/man/{man1/{ktrace,kdump,kstrace,kreport}.1,man3/utrace.3,man8/{dtrace,lkst}.8}.gz \
-        usr/share/zsh/vendor-completions/_ktrace usr/share/doc/ktrace/docs/dtrace.md
+        usr/share/zsh/vendor-completions/_ktrace usr/share/doc/ktrace/docs/dtrace.md usr/share/dtrace/library/io.d
     ls -L usr/share/bash-completion/completions/{ktrace,kdump,kstrace,kreport,dtrace,lkst}
-    diff <(ls "$ROOT/share/dtrace") <(ls usr/share/dtrace)
-    [[ $(head -qn 1 usr/share/dtrace/* | sort -u) == '#!/usr/sbin/dtrace -s' ]]
+    diff <(ls "$ROOT/share/dtrace") <(ls -I library usr/share/dtrace)
+    [[ $(head -qn 1 usr/share/dtrace/*.d | sort -u) == '#!/usr/sbin/dtrace -s' ]]
+    cmp "$ROOT/LICENSE" usr/share/doc/ktrace/LICENSE
     [[ $(<DEBIAN/conffiles) == /etc/lkst.conf ]]
     grep -x 'ExecStart=/usr/sbin/lkst start --foreground --config /etc/lkst.conf' lib/systemd/system/lkst.service
     grep '^Depends: .*libbpf1.*libkdumpfile.*libstdc++6' DEBIAN/control
@@ -28,6 +29,15 @@ setup_file() {
     theirs=$(dpkg-query --listfiles systemtap-sdt-dev)
     [[ $theirs == */usr/bin/dtrace* ]]
     run -1 grep -Fx "$theirs" <(find . ! -type d -printf '/%P\n')
+}
+
+@test "systemd finds nothing wrong with the unit" {
+    mkdir units
+    sed "s|=/usr/sbin/|=$TREE/usr/sbin/|" "$TREE/lib/systemd/system/lkst.service" >units/lkst.service
+    printf '[Unit]\nDescription=A stand-in\n' >units/sysinit.target
+    # It reads these two units, and none of this machine's. A misspelt setting is only a warning.
+    SYSTEMD_UNIT_PATH=$PWD/units run -0 systemd-analyze verify --man=no lkst.service
+    [[ $output != *lkst* ]]
 }
 
 @test "the unpacked package's commands do their jobs" {

@@ -35,5 +35,5 @@ EOF
     [[ $output == *'uid=1000(ann) gid=100(users) groups=29(audio),100(users)'* ]]
     [[ $output == *'é from UTF-16'* && $output == *'shop::pay gave 42'* && $output == *'its instructions are listed'* ]]
     [[ $output == *'> shop`shop::pay+'*'> shop`main+'* ]]
-    [[ $output == *'the static lkst cannot read'*'status 1' ]]
+    [[ $output == *'the static lkst cannot read: use an installed lkst'*'makedumpfile -E'*'status 1' ]]
 }
