@@ -265,6 +265,8 @@ enum unwind_end unwind_print(struct buffer *out, struct address_space *space, co
         struct location location = address_space_locate(space, frames[i].address, frames[i].is_return_address);
 
         location_print(out, &location);
+        if (location.file && !location.symbol)
+            buffer_format(out, " [0x%llx]", location.file_address);
         buffer_char(out, '\0');
     }
     if (end != UNWIND_COMPLETE)

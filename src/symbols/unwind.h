@@ -40,5 +40,8 @@ struct unwind_frame {
 enum unwind_end unwind(struct address_space *space, const struct unwind_sample *sample, struct unwind_frame *frames,
                        size_t *count);
 
-/* Unwinds, and appends each frame as location_print() does, with a NUL after it. A stack cut short ends with "...". */
+/*
+ * Unwinds, and appends each frame as location_print() does, with a NUL after it. One with no symbol also gets its
+ * address in its file. A stack cut short ends with "...".
+ */
 enum unwind_end unwind_print(struct buffer *out, struct address_space *space, const struct unwind_sample *sample);

@@ -17,6 +17,13 @@ load ../ktrace
     (($(grep -cE '^ *[0-9]+ [^ ]+ +PROC  fork' dump) + 1 == $(grep -cE '^ *[0-9]+ [^ ]+ +PROC  exit status 0' dump)))
 }
 
+@test "a stripped program's frames give addresses that addr2line knows" {
+    strip -o bare "$WORKLOAD"
+    ktrace --stacks --calls access,faccessat ./bare look /stacked
+    kdump | sed -n 's/.*bare`0x[0-9a-f]* \[\(0x[0-9a-f]*\)\]$/\1/p' | addr2line -if -e "$WORKLOAD" >functions
+    has functions '^look$' '^main$'
+}
+
 @test "a program under gdb is traced, and its breakpoint works" {
     run -0 ktrace -i -t np gdb -q -nx -batch -ex 'break main' -ex run -ex continue --args "$WORKLOAD" look /debugged
     [[ $output == *'Breakpoint 1, main'*'exited normally'* ]]
