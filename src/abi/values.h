@@ -1,11 +1,14 @@
 /* The constants that code tests for by name. Each is the same on every ABI that has a table. */
 #pragma once
 
+#include "base/types.h"
+
 enum {
     ABI_AT_FDCWD = -100,
     ABI_O_CLOEXEC = 0x80000,
     ABI_O_PATH = 010000000,
-    ABI_O_CREATES = 020000100, /* O_CREAT and __O_TMPFILE */
+    ABI_O_CREATES = 020000100,  /* O_CREAT and __O_TMPFILE */
+    ABI_O_NAMELESS = 020000000, /* __O_TMPFILE */
     ABI_FD_CLOEXEC = 1,
     ABI_F_SETFD = 2,
     ABI_F_DUPFD_CLOEXEC = 1030,
@@ -46,6 +49,7 @@ enum {
     ABI_AF_VSOCK = 40,
     ABI_SOCK_STREAM = 1,
     ABI_SOCK_DGRAM = 2,
+    ABI_SOCK_RAW = 3,
     ABI_SOCK_TYPE_MASK = 0xf,
     ABI_IPPROTO_IP = 0,
     ABI_IPPROTO_TCP = 6,
@@ -58,3 +62,8 @@ enum {
     ABI_MSG_PEEK = 2,
     ABI_MSG_CMSG_CLOEXEC = 0x40000000,
 };
+
+static inline bool abi_opens_nameless(u64 flags)
+{
+    return (flags & (ABI_O_NAMELESS | ABI_O_PATH)) == ABI_O_NAMELESS;
+}

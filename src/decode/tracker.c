@@ -107,6 +107,7 @@ static struct file *file_of_path(struct tracker *tracker, const struct call *cal
 {
     struct file *real = file_of_real_path(tracker, call);
     int position = call_path_position(call, 0);
+    u64 flags = 0;
     u32 solid;
 
     if (real)
@@ -119,6 +120,9 @@ static struct file *file_of_path(struct tracker *tracker, const struct call *cal
     if (*tracker->scratch.data != '/' && position > 0 && !call->files[position - 1] &&
         (s64)call_argument(call, position - 1) != ABI_AT_FDCWD)
         return NULL;
+    if (call_opens(call, &flags) && abi_opens_nameless(flags))
+        buffer_text(&tracker->scratch,
+                    tracker->scratch.length == 1 && *tracker->scratch.data == '/' ? "(nameless)" : "/(nameless)");
     return path_file(tracker->scratch.data, tracker->scratch.length, solid);
 }
 

@@ -30,10 +30,14 @@ enum {
 #define RING_WRITES \
     (OPCODE(2) | OPCODE(5) | OPCODE(17) | OPCODE(23) | OPCODE(30) | OPCODE(41) | OPCODE(55) | OPCODE(61))
 
-/* SENDMSG, ACCEPT, CONNECT, OPENAT, OPENAT2, RENAMEAT to LINKAT, SETXATTR, URING_CMD, SENDMSG_ZC, BIND. */
+/* SEND and SEND_ZC, which may name an address. */
+#define RING_SENDS (OPCODE(26) | OPCODE(47))
+
+/* SENDMSG, ACCEPT, CONNECT, OPENAT, OPENAT2, RENAMEAT to LINKAT, SETXATTR, SOCKET, URING_CMD, SENDMSG_ZC, BIND, LISTEN.
+ */
 #define RING_OPAQUE                                                                                            \
-    (OPCODE(9) | OPCODE(13) | OPCODE(16) | OPCODE(18) | OPCODE(28) | 0x1fULL << 35 | OPCODE(42) | OPCODE(46) | \
-     OPCODE(48) | OPCODE(56))
+    (OPCODE(9) | OPCODE(13) | OPCODE(16) | OPCODE(18) | OPCODE(28) | 0x1fULL << 35 | OPCODE(42) | OPCODE(45) | \
+     OPCODE(46) | OPCODE(48) | OPCODE(56) | OPCODE(57))
 #define RING_OPCODES_KNOWN 63
 
 static size_t on_descriptor(struct analysis *analysis, struct file *file, u32 does, u64 bytes,
@@ -130,7 +134,8 @@ size_t actions_of_call(struct analysis *analysis, const struct call *call, struc
     if (classes & (CLASS_READ | CLASS_WRITE | CLASS_COPY))
         return transfer(analysis, call, actions);
     if (call_opens(call, &flags))
-        return on_path(analysis, call, opening(flags), actions);
+        return abi_opens_nameless(flags) ? on_descriptor(analysis, call->opened, DOES(OPENED) | DOES(MADE), 0, actions)
+                                         : on_path(analysis, call, opening(flags), actions);
     switch (call->row->id) {
     case CALL_mmap:
         return mapping(analysis, call, actions);
@@ -160,6 +165,8 @@ size_t actions_of_call(struct analysis *analysis, const struct call *call, struc
         return on_path(analysis, call, DOES(TRUNCATED), actions);
     case CALL_ftruncate:
         return on_descriptor(analysis, call->files[0], DOES(TRUNCATED), 0, actions);
+    case CALL_fallocate:
+        return on_descriptor(analysis, call->files[0], DOES(WRITTEN), 0, actions);
     case CALL_ioctl:
         return controlling(analysis, call, actions);
     case CALL_bind:
@@ -173,6 +180,13 @@ size_t actions_of_call(struct analysis *analysis, const struct call *call, struc
     }
 }
 
+static struct file *ring_file(const struct event *event)
+{
+    const struct record_ring *ring = (const struct record_ring *)event->record;
+
+    return ring->flags & RING_FIXED_FILE ? NULL : file_context_find(&event->thread->files, ring->value);
+}
+
 size_t actions_of_ring(struct analysis *analysis, const struct event *event, struct file_action actions[1])
 {
     const struct record_ring *ring = (const struct record_ring *)event->record;
@@ -180,14 +194,19 @@ size_t actions_of_ring(struct analysis *analysis, const struct event *event, str
 
     if (ring->record.code != RING_SUBMIT || !(opcode & (RING_READS | RING_WRITES)))
         return 0;
-    struct file *file = ring->flags & RING_FIXED_FILE ? NULL : file_context_find(&event->thread->files, ring->value);
-    return on_descriptor(analysis, file, opcode & RING_READS ? DOES(READ) : DOES(RING_WRITTEN), 0, actions);
+    return on_descriptor(analysis, ring_file(event), opcode & RING_READS ? DOES(READ) : DOES(RING_WRITTEN), 0, actions);
 }
 
-bool actions_ring_is_opaque(const struct record_ring *ring)
+bool actions_ring_is_opaque(const struct event *event)
 {
-    return ring->record.code == RING_SUBMIT &&
-           (ring->opcode >= RING_OPCODES_KNOWN || OPCODE(ring->opcode) & RING_OPAQUE);
+    const struct record_ring *ring = (const struct record_ring *)event->record;
+
+    if (ring->record.code != RING_SUBMIT)
+        return false;
+    if (ring->opcode >= RING_OPCODES_KNOWN || OPCODE(ring->opcode) & RING_OPAQUE)
+        return true;
+    const struct file *file = ring_file(event);
+    return OPCODE(ring->opcode) & RING_SENDS && !(file && file->type == ABI_SOCK_STREAM);
 }
 
 const char *actions_text(struct analysis *analysis, u32 actions)

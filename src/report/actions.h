@@ -41,7 +41,7 @@ size_t actions_of_call(struct analysis *analysis, const struct call *call, struc
 size_t actions_of_ring(struct analysis *analysis, const struct event *event, struct file_action actions[1]);
 
 /* Whether the operation names its file or address in memory, which is not recorded, and may change or contact it. */
-bool actions_ring_is_opaque(const struct record_ring *ring);
+bool actions_ring_is_opaque(const struct event *event);
 
 /* "made, written". */
 const char *actions_text(struct analysis *analysis, u32 actions);

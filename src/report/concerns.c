@@ -54,9 +54,29 @@ static const u8 call_topics[CALL_ID_LIMIT] = {
     ON(KERNEL, setdomainname),
     ON(KERNEL, settimeofday),
     ON(KERNEL, clock_settime),
+    ON(KERNEL, adjtimex),
+    ON(KERNEL, clock_adjtime),
     ON(KERNEL, iopl),
     ON(KERNEL, ioperm),
     ON(KERNEL, acct),
+};
+
+/* Requests that type at a terminal, configure the network, or make a device. */
+static const struct {
+    u32 request;
+    enum topic topic;
+} request_topics[] = {
+    {0x5412, TOPIC_PTRACE},     /* TIOCSTI */
+    {0x890b, TOPIC_KERNEL},     /* SIOCADDRT */
+    {0x890c, TOPIC_KERNEL},     /* SIOCDELRT */
+    {0x8914, TOPIC_KERNEL},     /* SIOCSIFFLAGS */
+    {0x8916, TOPIC_KERNEL},     /* SIOCSIFADDR */
+    {0x891c, TOPIC_KERNEL},     /* SIOCSIFNETMASK */
+    {0x8924, TOPIC_KERNEL},     /* SIOCSIFHWADDR */
+    {0x8955, TOPIC_KERNEL},     /* SIOCSARP */
+    {0x400454ca, TOPIC_KERNEL}, /* TUNSETIFF */
+    {0x4c00, TOPIC_MOUNTS},     /* LOOP_SET_FD */
+    {0x4c0a, TOPIC_MOUNTS},     /* LOOP_CONFIGURE */
 };
 
 /* A socket that is contacted, or a file that is changed. */
@@ -130,6 +150,9 @@ static bool is_notable(const struct call *call)
 
 enum topic concern_topic(const struct call *call)
 {
+    for (size_t i = 0; call->row->id == CALL_ioctl && i < COUNT_OF(request_topics); i++)
+        if (request_topics[i].request == (u32)call->slots[1])
+            return request_topics[i].topic;
     return call_topics[call->row->id] && is_notable(call) ? call_topics[call->row->id] : TOPIC_NONE;
 }
 

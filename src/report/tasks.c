@@ -37,6 +37,12 @@ static u64 key_of(const struct analysis *analysis, u32 id)
     return (u64)analysis->recording->boot << 32 | id;
 }
 
+bool tasks_has(const struct analysis *analysis, u32 id)
+{
+    return map_find_number(analysis->tasks.threads, key_of(analysis, id)) ||
+           map_find_number(analysis->tasks.processes, key_of(analysis, id));
+}
+
 static struct life *life_obtain(struct analysis *analysis, u32 pid, u64 start_time)
 {
     struct tasks *tasks = &analysis->tasks;

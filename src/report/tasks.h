@@ -78,6 +78,9 @@ void tasks_begin(struct analysis *analysis);
 /* The thread's task, brought up to date. */
 struct task *tasks_obtain(struct analysis *analysis, struct thread *thread);
 
+/* Whether the traces have shown a process or thread with this id, in the boot at hand. */
+bool tasks_has(const struct analysis *analysis, u32 id);
+
 /* The task that an event names in one of its fields. */
 struct task *tasks_named(struct analysis *analysis, const struct record *record, size_t field);
 #define EVENT_TASK(analysis, record, event, field) \

@@ -119,6 +119,22 @@ load ../kreport
     [[ $output == *'points were off: paths (n)'* && $output == *'a filter'* ]]
 }
 
+@test "audit: signals to strangers, the network's settings, holes and nameless files" {
+    sleep 100 3>&- &
+    echo data >holed
+    ktrace -i unshare --net sh -c 'sleep 100 & kill $! $0; wait; kill -0 $PPID; fallocate -p -l 4096 holed; "$1" conceal' \
+        $! "$PROGRAMS/planted"
+    says "[.ptrace[] | [.call, .detail]] == [[\"kill\", \"SIGTERM to $!\"]]" ktrace.out audit
+    holds '[.endpoints[].address] == ["NETLINK_ROUTE"] and (.kernel[0].detail | contains("SIOCSIFFLAGS"))'
+    holds '[.files[] | select(.path | startswith($here)) | [(.path | ltrimstr($here)), .actions]] ==
+        [["/holed", "written"], ["/(nameless)", "made, written"]]'
+
+    # The address of a datagram that io_uring sends is not recorded.
+    ktrace unshare --net "$PROGRAMS/planted" conceal send
+    run -1 kreport audit
+    [[ ${lines[1]} == *'io_uring operations whose paths or addresses'*': 1' ]]
+}
+
 @test "files and audit: a path through a link and its parent names the file that was made" {
     mkdir -p deep/er
     ln -s deep/er link

@@ -3,7 +3,9 @@
 #include <err.h>
 #include <fcntl.h>
 #include <linux/io_uring.h>
+#include <linux/rtnetlink.h>
 #include <locale.h>
+#include <net/if.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -11,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/msg.h>
 #include <sys/prctl.h>
@@ -261,6 +264,19 @@ static void intrude(void)
         through_ring((struct io_uring_sqe){IORING_OP_UNLINKAT, .fd = AT_FDCWD, .addr = (long)argument});
 }
 
+/* For a network namespace of its own. */
+static void conceal(void)
+{
+    struct nlmsghdr nothing = {sizeof(nothing), NLMSG_NOOP};
+    int datagrams = MUST(socket(AF_INET, SOCK_DGRAM, 0));
+
+    MUST(ioctl(datagrams, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}));
+    MUST(write(MUST(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE)), &nothing, sizeof(nothing)));
+    MUST(write(MUST(open(".", O_TMPFILE | O_WRONLY, 0600)), block, 1));
+    if (*argument)
+        through_ring((struct io_uring_sqe){IORING_OP_SEND, .fd = datagrams, .addr = (long)block, .len = 1});
+}
+
 static void messages(void)
 {
     struct {
@@ -320,9 +336,9 @@ int main(int argc, char **argv)
         const char *name;
         void (*plant)(void);
     } causes[] = {
-        {"config", config}, {"save", save},     {"stall", stall},       {"bytes", bytes},
-        {"lock", lock},     {"hog", hog},       {"network", network},   {"intrude", intrude},
-        {"named", named},   {"faults", faults}, {"messages", messages}, {"chatter", chatter},
+        {"config", config}, {"save", save},         {"stall", stall},     {"bytes", bytes},     {"lock", lock},
+        {"hog", hog},       {"network", network},   {"intrude", intrude}, {"conceal", conceal}, {"named", named},
+        {"faults", faults}, {"messages", messages}, {"chatter", chatter},
     };
 
     argument = argc > 2 ? argv[2] : "";

@@ -105,7 +105,7 @@ static void note_network(struct audit *audit, const struct call *call, const str
         note_endpoint(audit, task, "accept", calls_file_name(analysis, call->opened), error);
     } else if (id == CALL_socket && call_has_arguments(call) &&
                (call->slots[0] == ABI_AF_PACKET ||
-                (call->slots[0] != ABI_AF_NETLINK && (call->slots[1] & ABI_SOCK_TYPE_MASK) == 3))) {
+                (call->slots[0] != ABI_AF_NETLINK && (call->slots[1] & ABI_SOCK_TYPE_MASK) == ABI_SOCK_RAW))) {
         note_endpoint(audit, task, "raw socket", "(any)", error);
     } else if (call_classes(call) & CLASS_WRITE || id == CALL_sendmmsg) {
         for (size_t i = 0; i < call->blob_count; i++)
@@ -114,13 +114,48 @@ static void note_network(struct audit *audit, const struct call *call, const str
     }
 }
 
+/* Netlink changes addresses, routes and the firewall. Its messages are not decoded, so questions are listed too. */
+static void note_netlink(struct audit *audit, const struct call *call, const struct task *task)
+{
+    int from, to;
+
+    calls_transfer(call, &from, &to);
+    const struct file *file = call_id(call) == CALL_sendmmsg ? call->files[0] : to >= 0 ? call->files[to] : NULL;
+    if (!file || file->kind != FILE_SOCKET || file->family != ABI_AF_NETLINK)
+        return;
+    const char *protocol = abi_constant_name(&type_netlink_protocol, call->abi, file->protocol);
+    note(audit, task, TOPIC_ENDPOINTS, "send",
+         protocol ? protocol : analysis_format(audit->analysis, "netlink protocol %d", file->protocol),
+         call_errno(call));
+}
+
+/* Signals among the traced processes are their own affair. Another file, such as a snapshot, shows strangers too. */
+static void note_signal(struct audit *audit, const struct call *call, const struct task *task)
+{
+    struct analysis *analysis = audit->analysis;
+    enum call_id id = call_id(call);
+    u64 number = call_argument(call, id == CALL_tgkill || id == CALL_rt_tgsigqueueinfo ? 2 : 1);
+    s32 target = (s32)call_argument(call, 0);
+
+    if (!number || (id != CALL_pidfd_send_signal && target > 0 && !analysis->twins && tasks_has(analysis, target)))
+        return;
+    const char *whom = id == CALL_pidfd_send_signal ? "a pidfd's process"
+                       : target > 0                 ? analysis_format(analysis, "%d", target)
+                       : target == 0                ? "its own process group"
+                       : target == -1               ? "every process"
+                                                    : analysis_format(analysis, "process group %lld", -(s64)target);
+    const char *name = abi_signal_name(number) ?: analysis_format(analysis, "signal %lld", (s64)number);
+    note(audit, task, TOPIC_PTRACE, calls_name(analysis, call), analysis_format(analysis, "%s to %s", name, whom),
+         call_errno(call));
+}
+
 /* Calls that come by the million, each with other addresses, are told by their first argument and their target. */
 static const char *detail_of(struct analysis *analysis, const struct event *event)
 {
     const struct call *call = event->call;
     const struct abi_type *type = call->row->arguments[0].type;
 
-    if (concern_topic(call) != TOPIC_PTRACE && call->row->id != CALL_bpf)
+    if (call->row->id == CALL_ioctl || (concern_topic(call) != TOPIC_PTRACE && call->row->id != CALL_bpf))
         return analysis_text(analysis, calls_describe(analysis, event));
     const char *name = type->constants ? abi_constant_name(type, call->abi, call_argument(call, 0)) : NULL;
     if (call->row->id == CALL_ptrace)
@@ -146,6 +181,9 @@ static void take_call(void *state, const struct event *event, struct task *task,
         note_change(audit, task, &actions[i]);
     if (call->row->classes & CLASS_NET)
         note_network(audit, call, task);
+    note_netlink(audit, call, task);
+    if ((call->row->classes & (CLASS_SIGNAL | CLASS_PROCESS)) == (CLASS_SIGNAL | CLASS_PROCESS))
+        note_signal(audit, call, task);
     audit->asynchronous += call->row->id == CALL_io_submit && call->result > 0;
     if (concern_memory(call))
         note(audit, task, TOPIC_MEMORY, calls_name(analysis, call), concern_memory(call), call_errno(call));
@@ -173,7 +211,7 @@ static void take_record(void *state, const struct event *event, struct task *tas
         note(audit, task, TOPIC_PROGRAMS, task->life->program, task->life->command, 0);
     if (record->kind == RECORD_RING && actions_of_ring(audit->analysis, event, &action))
         note_change(audit, task, &action);
-    audit->opaque += record->kind == RECORD_RING && actions_ring_is_opaque((const struct record_ring *)record);
+    audit->opaque += record->kind == RECORD_RING && actions_ring_is_opaque(event);
 }
 
 static void end(void *state)

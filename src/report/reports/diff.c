@@ -33,13 +33,6 @@ static void begin(void *state, struct analysis *analysis)
     *(struct diff *)state = (struct diff){analysis, analysis_map(analysis), analysis_map(analysis)};
 }
 
-static bool is_pid(const struct analysis *analysis, const char *digits)
-{
-    u64 key = (u64)analysis->recording->boot << 32 | (u32)strtoul(digits, NULL, 10);
-
-    return map_find_number(analysis->tasks.threads, key);
-}
-
 /* The longest run of letters and digits in a name, or the last of equals, if it is long enough to be random. */
 static void add_temporary(struct buffer *out, const char *name, size_t length)
 {
@@ -71,8 +64,9 @@ static void add_steady(struct diff *diff, struct buffer *out, const char *part, 
         bool in_proc = !at && out->length == strlen("/proc/") && memcmp(out->data, "/proc/", out->length) == 0;
 
         run = digits ? digits : strcspn(part + at, "0123456789/ ");
-        if (digits &&
-            (inode || in_proc || (digits >= 3 && (!at || part[at - 1] != ':') && is_pid(diff->analysis, part + at))))
+        if (digits && (inode || in_proc ||
+                       (digits >= 3 && (!at || part[at - 1] != ':') &&
+                        tasks_has(diff->analysis, (u32)strtoul(part + at, NULL, 10)))))
             buffer_text(out, inode ? "N" : "PID");
         else
             buffer_add(out, part + at, run);
