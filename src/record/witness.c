@@ -65,8 +65,11 @@ pid_t witness_start(int command_pidfd, int *socket)
     return pid;
 }
 
+/* It is let end by itself, so that a flight recorder shows no killed process; but it may be stopped. */
 void witness_stop(pid_t witness, int *socket)
 {
+    if (shutdown(*socket, SHUT_WR) == 0)
+        poll(&(struct pollfd){.fd = *socket}, 1, LOOK_MS);
     io_close(socket);
     if (witness > 0 && kill(witness, SIGKILL) == 0)
         waitpid(witness, NULL, 0);
