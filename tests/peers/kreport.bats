@@ -64,6 +64,8 @@ load ../kreport
     says '[.changed[] | [.path, .opens, .read, .written]] ==
         [["\($here)/large", 21, 85536, 65536], ["\($here)/small", 1, 5000, 5000]]' bytes.out files
     says 'any(.next[]; .report == "io")' bytes.out
+    ktrace dd if=/dev/urandom of=/dev/null bs=1M count=200 status=none
+    says 'any(.next[]; .report == "syscalls" and (.why | test("^2[0-9][0-9] calls of read took")))'
     ktrace -i sh -c 'mkdir d; echo 12345 >d/a; mv d/a d/b; read -r _ <d/b; rm d/b'
     says '[.changed[] | [(.path | ltrimstr($here)), .actions]] | sort == [["/d", "made"],
         ["/d/a", "made if absent, truncated, written, renamed away"], ["/d/b", "read, renamed to this, removed"]]' files

@@ -7,7 +7,9 @@
 #define ROWS_SHOWN 3
 #define COMMAND_SHOWN 80
 #define ALARM_LIMIT 100
-#define NOTABLE_SHARE 20 /* a twentieth of the trace's time */
+#define NOTABLE_SHARE 20   /* a twentieth of the trace's time */
+#define NOTABLE_TOGETHER 5 /* of those shares, for many calls of one name */
+#define MANY_CALLS 10
 
 struct alarm {
     u64 time;
@@ -199,6 +201,7 @@ static void print_next(struct summary *summary, struct sheet *sheet, bool failur
     u64 slowest = longest_in(syscalls_series(summary->syscalls, false)),
         delay = longest_in(sched_delays(summary->sched));
     u64 tiny = io_tiny_calls(summary->io), locked = locks_waited(summary->locks), disk = block_waited(summary->block);
+    const struct tally *most = *series_ranked(syscalls_series(summary->syscalls, false));
 
     sheet_table(sheet, "next", "Read next");
     advise(sheet, summary->culprit, analysis_format(analysis, "wait --pid %u", summary->culprit),
@@ -206,6 +209,10 @@ static void print_next(struct summary *summary, struct sheet *sheet, bool failur
     advise(sheet, failures, "errors", "some failures were never made good");
     advise(sheet, locked >= notable, "locks",
            analysis_format(analysis, "%s went in waits for locks", duration_text(analysis, locked)));
+    if (most && most->count >= MANY_CALLS)
+        advise(sheet, most->spread.total >= NOTABLE_TOGETHER * notable, "syscalls",
+               analysis_format(analysis, "%llu calls of %s took %s", most->count, most->key,
+                               duration_text(analysis, most->spread.total)));
     advise(sheet, tiny, "io", analysis_format(analysis, "%llu reads and writes were tiny", tiny));
     advise(sheet, slowest >= notable, "slow",
            analysis_format(analysis, "one call took %s", duration_text(analysis, slowest)));
