@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -76,6 +78,27 @@ static void leave_terminal(int parent)
     io_close(&parent);
 }
 
+/* sd_notify(3)'s message, so that the service counts as started only when it records. A leading @ is a null byte. */
+static void tell_service_manager(void)
+{
+    static const char ready[] = "READY=1";
+    const char *name = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {AF_UNIX};
+    size_t length = name ? strlen(name) : 0;
+
+    if (length == 0 || length > sizeof(address.sun_path))
+        return;
+    memcpy(address.sun_path, name, length);
+    if (*name == '@')
+        address.sun_path[0] = '\0';
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (sendto(fd, ready, strlen(ready), 0, (struct sockaddr *)&address,
+               offsetof(struct sockaddr_un, sun_path) + length) < 0)
+        message("cannot tell the service manager at %s: %s", name, strerror(errno));
+    io_close(&fd);
+    unsetenv("NOTIFY_SOCKET"); /* a trigger's program is not the service */
+}
+
 static void warn_of_dead_rules(const struct flight_control *control, u32 asked)
 {
     for (u32 i = 0; i < MINIMUM(asked, control->rule_count); i++)
@@ -124,7 +147,9 @@ void command_start(int argc, char *argv[])
     if (outcome == START_ADOPTED)
         message("already recording, but its daemon had died; a new one goes on with the old settings");
     warn_of_dead_rules(flight.control, asked);
-    if (!foreground)
+    if (foreground)
+        tell_service_manager();
+    else
         leave_terminal(parent);
     void (*say)(const char *) = foreground ? say_on_terminal : say_in_log;
     if (chdir("/") < 0 ? error_system(&error, "cannot leave the directory") : daemon_run(&flight, say, &error)) {

@@ -1,0 +1,22 @@
+# What lkst.service relies on.
+load ../helpers
+load ../lkst
+
+@test "lkst start --foreground tells systemd when it is recording, and stops on SIGTERM" {
+    grep -x Type=notify "$ROOT/etc/lkst.service.in"
+    for name in "$PWD/notify" "@$PWD/notify"; do
+        NOTIFY_SOCKET=$name python3 - 3>&- <<'END'
+import os, socket, subprocess
+manager = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+name = os.environ["NOTIFY_SOCKET"]
+manager.bind("\0" + name[1:] if name[0] == "@" else name)
+manager.settimeout(240)
+daemon = subprocess.Popen("lkst start --foreground --mask none --dir saved".split())
+assert manager.recv(100) == b"READY=1"
+subprocess.run(["lkst", "mark", "ready"], check=True)
+daemon.terminate()
+assert daemon.wait() == 0
+END
+        [[ ! -e run/bpf ]]
+    done
+}
