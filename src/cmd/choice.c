@@ -11,6 +11,7 @@
 #include "cmd/message.h"
 #include "decode/tracker.h"
 #include "kernel/cgroup.h"
+#include "kernel/unit.h"
 
 static void show_notice(const char *text)
 {
@@ -186,7 +187,7 @@ static char *find_cgroup(const struct choice *choice, struct error *error)
     if (choice->cgroup_option == OPTION_CGROUP)
         return cgroup_folder(choice->cgroup_word, wait, error);
     if (choice->cgroup_option == OPTION_UNIT)
-        return cgroup_folder_of_unit(choice->cgroup_word, wait, error);
+        return unit_cgroup_folder(choice->cgroup_word, wait, error);
     return units_parse_number(choice->cgroup_word, 1, INT_MAX, &pid, error) < 0
                ? NULL
                : cgroup_folder_of_process((u32)pid, error);

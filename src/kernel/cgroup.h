@@ -3,12 +3,14 @@
 
 #include "base/error.h"
 
+/* Where the hierarchy is mounted, or NULL. */
+const char *cgroup_top(struct error *error);
+
 /*
- * These return the cgroup's folder, to free, or NULL. A path may be that folder, or the form in /proc/PID/cgroup. With
+ * The cgroup's folder, to free, or NULL. A path may be that folder, or the form in /proc/PID/cgroup. With
  * `may_be_missing` the folder need not exist yet.
  */
 char *cgroup_folder(const char *path, bool may_be_missing, struct error *error);
-char *cgroup_folder_of_unit(const char *unit, bool may_be_missing, struct error *error);
 
 /* The folder of the container that the process is in, or else of its own cgroup. */
 char *cgroup_folder_of_process(u32 pid, struct error *error);
