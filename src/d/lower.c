@@ -75,7 +75,8 @@ static struct d_table *table_for(struct d_compiler *compiler, bool of_aggregatio
     return table;
 }
 
-u32 d_key_prefix(const struct d_variable *variable)
+/* The bytes before a variable's own keys: the header, and a thread's serial number if it is thread-local. */
+static u32 key_prefix(const struct d_variable *variable)
 {
     return sizeof(struct d_key_header) + (variable->scope == D_THREAD ? WORD : 0);
 }
@@ -89,7 +90,7 @@ static u64 variable_size(const struct d_compiler *compiler, const struct d_varia
 
 static void place_in_table(struct d_compiler *compiler, struct d_variable *variable)
 {
-    u64 key_size = d_key_prefix(variable), value_size = 0;
+    u64 key_size = key_prefix(variable), value_size = 0;
     place_slots(compiler, &variable->keys, &key_size, ENTRY_LIMIT, "a key");
     take(compiler, &value_size, MAXIMUM(variable_size(compiler, variable), 1), ENTRY_LIMIT, variable->name);
     variable->storage = D_IN_TABLE;

@@ -54,7 +54,8 @@ static void text_assign(char **to, const char *from)
     *to = from ? memory_string(from) : NULL;
 }
 
-void file_assign(struct file *to, const struct file *from)
+/* Makes `to` describe the same thing as `from`. */
+static void file_assign(struct file *to, const struct file *from)
 {
     if (to == from)
         return;

@@ -40,9 +40,6 @@ struct file *file_new(enum file_kind kind, const char *name, size_t length);
 struct file *file_hold(struct file *file);
 void file_release(struct file *file);
 
-/* Makes `to` describe the same thing as `from`. */
-void file_assign(struct file *to, const struct file *from);
-
 /* Appends the name; with `detail`, a socket's protocol and ends: "TCP:[127.0.0.1:4000->127.0.0.1:80]". Not escaped. */
 void file_describe(struct buffer *out, const struct file *file, bool detail);
 

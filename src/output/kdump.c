@@ -197,7 +197,7 @@ static inline void print_abi(struct kdump *kdump, const struct call *call)
         buffer_format(kdump->out, "%s ", abi_name(call->abi));
 }
 
-void kdump_call(struct kdump *kdump, const struct event *event)
+static void kdump_call(struct kdump *kdump, const struct event *event)
 {
     const struct call *call = event->call;
     const struct abi_call *row = outer_row(call);
@@ -241,7 +241,7 @@ void kdump_result(struct kdump *kdump, s64 result)
     }
 }
 
-void kdump_return(struct kdump *kdump, const struct event *event)
+static void kdump_return(struct kdump *kdump, const struct event *event)
 {
     const struct call *call = event->call;
 

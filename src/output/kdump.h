@@ -41,8 +41,6 @@ void kdump_data(struct kdump *kdump, const char *bytes, size_t length);
 /* "name(arguments)", for a call whose arguments are in `slots`. */
 void kdump_arguments(struct kdump *kdump, const struct abi_call *row, const u64 slots[ABI_ARGUMENT_LIMIT]);
 
-void kdump_call(struct kdump *kdump, const struct event *event);
-void kdump_return(struct kdump *kdump, const struct event *event);
 void kdump_blob(struct kdump *kdump, const struct event *event);
 void kdump_event(struct kdump *kdump, const struct event *event);
 void kdump_record(struct kdump *kdump, const struct event *event);

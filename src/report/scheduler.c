@@ -61,11 +61,6 @@ void scheduler_break(struct scheduler *scheduler)
     scheduler->breaks++;
 }
 
-bool scheduler_in_interrupt(struct scheduler *scheduler, const struct record *record)
-{
-    return cpu_of(scheduler, record->cpu)->depth > 0;
-}
-
 static enum span_kind state_of(const struct analysis *analysis, const struct task *task)
 {
     const struct task_schedule *state = &task->schedule;

@@ -35,6 +35,3 @@ void scheduler_pause(struct scheduler *scheduler);
 
 /* Events are missing: no span goes on across this moment. */
 void scheduler_break(struct scheduler *scheduler);
-
-/* Whether the record's CPU is inside an interrupt, so that the record is not its thread's doing. */
-bool scheduler_in_interrupt(struct scheduler *scheduler, const struct record *record);

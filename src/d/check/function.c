@@ -126,7 +126,7 @@ const struct d_function *d_function_find(const char *name)
     return NULL;
 }
 
-void d_function_offer_names(struct nearest *nearest)
+static void offer_names(struct nearest *nearest)
 {
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         if (functions[i].name[0] != '_')
@@ -204,7 +204,7 @@ struct d_node *d_check_call(struct d_checker *checker, const struct d_node *node
         D_REFUSE(checker, node, "D_FUNC_IDKIND", "'%s' may not be referenced as a function", name);
     if (!function) {
         struct nearest nearest = {.word = name};
-        d_function_offer_names(&nearest);
+        offer_names(&nearest);
         D_REFUSE(checker, node, "D_FUNC_UNDEF", "undefined function name: %s%s", name,
                  d_suggestion(compiler, &nearest));
     }

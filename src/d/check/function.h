@@ -35,7 +35,6 @@ struct d_function {
 };
 
 const struct d_function *d_function_find(const char *name);
-void d_function_offer_names(struct nearest *nearest);
 
 /* The typed call, with its arguments checked against the signature but nothing more. */
 struct d_node *d_check_arguments(struct d_checker *checker, const struct d_node *node,

@@ -27,7 +27,7 @@ static int compare_words(const void *word, const void *item)
     return strcmp(word, *(const char *const *)item);
 }
 
-bool d_lex_is_keyword(const char *word)
+static bool is_keyword(const char *word)
 {
     return bsearch(word, keywords, COUNT_OF(keywords), sizeof(keywords[0]), compare_words);
 }
@@ -186,9 +186,7 @@ static size_t read_word(struct d_compiler *compiler, struct d_token *token, cons
     if (in_kernel)
         length += 1 + d_lex_word_length(start + length + 1);
     token->text = arena_copy(&compiler->arena, start, length);
-    token->kind = in_kernel                       ? D_TOKEN_KERNEL_SYMBOL
-                  : d_lex_is_keyword(token->text) ? D_TOKEN_KEYWORD
-                                                  : D_TOKEN_IDENTIFIER;
+    token->kind = in_kernel ? D_TOKEN_KERNEL_SYMBOL : is_keyword(token->text) ? D_TOKEN_KEYWORD : D_TOKEN_IDENTIFIER;
     return length;
 }
 

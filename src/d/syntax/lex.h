@@ -38,8 +38,6 @@ struct d_token d_lex_description(struct d_compiler *compiler, struct d_position 
 /* The length of the identifier at the start of a text. */
 size_t d_lex_word_length(const char *text);
 
-bool d_lex_is_keyword(const char *word);
-
 /* Acts on the line that starts with the # at a position, and ends at `end`. */
 void d_directive(struct d_compiler *compiler, struct d_position position, u32 end);
 
