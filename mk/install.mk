@@ -1,4 +1,4 @@
-# `make install` honours PREFIX and DESTDIR. Another file adds to it with `install: install-SOMETHING`.
+# `make install` and `make uninstall` honour PREFIX and DESTDIR. Another file adds to it with `install: install-SOMETHING`.
 
 PREFIX ?= /usr/local
 BASH_COMPLETIONS ?= $(PREFIX)/share/bash-completion/completions
@@ -6,7 +6,7 @@ ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
 # SystemTap owns the name dtrace in bin.
 ADMINISTRATOR_COMMANDS := $(filter dtrace lkst,$(COMMANDS))
 
-.PHONY: install
+.PHONY: install uninstall
 install: all
 	for name in $(filter-out $(ADMINISTRATOR_COMMANDS),$(COMMANDS)); do \
 		install -D $(BUILD)/$$name "$(DESTDIR)$(PREFIX)/bin/$$name" || exit; done
@@ -21,3 +21,11 @@ install: all
 	install -D -m 644 completions/ktrace.zsh "$(DESTDIR)$(ZSH_COMPLETIONS)/_ktrace"
 	install -D -m 644 completions/ktrace.bash "$(DESTDIR)$(BASH_COMPLETIONS)/ktrace"
 	for name in $(filter-out ktrace,$(COMMANDS)); do ln -sf ktrace "$(DESTDIR)$(BASH_COMPLETIONS)/$$name" || exit; done
+
+# It removes the files that install makes in an empty folder, and those folders that are ours alone. lkst.conf stays.
+uninstall: all
+	stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && $(MAKE) --silent install DESTDIR="$$stage" && \
+		find "$$stage" ! -type d ! -name lkst.conf -printf '/%P\n' | \
+		while IFS= read -r path; do rm -f "$(DESTDIR)$$path" || exit; done
+	for folder in include/ktrace share/doc/ktrace share/dtrace; do \
+		test ! -d "$(DESTDIR)$(PREFIX)/$$folder" || find "$(DESTDIR)$(PREFIX)/$$folder" -type d -empty -delete || exit; done

@@ -6,7 +6,7 @@ install_into() {
     env -u MAKEFLAGS make -s -C "$ROOT" BUILD="${BUILD#"$ROOT"/}" PREFIX="$1" "${@:2}" install
 }
 
-@test "make install honours PREFIX and DESTDIR, and keeps an edited configuration" {
+@test "make install and uninstall honour PREFIX and DESTDIR, and keep an edited configuration" {
     mkdir -p stage/etc
     echo edited >stage/etc/lkst.conf
     install_into /usr DESTDIR="$PWD/stage"
@@ -16,6 +16,10 @@ install_into() {
     [[ -f usr/share/man/man1/ktrace.1 && -f usr/share/man/man8/lkst.8 && -n $(ls usr/include) ]]
     grep -x 'ExecStart=/usr/sbin/lkst start --foreground --config /etc/lkst.conf' usr/lib/systemd/system/lkst.service
     [[ $(<etc/lkst.conf) == edited ]]
+
+    touch usr/share/dtrace/mine.d
+    env -u MAKEFLAGS make -s -C "$ROOT" BUILD="${BUILD#"$ROOT"/}" PREFIX=/usr DESTDIR="$PWD" uninstall
+    [[ $(find . ! -type d -o -name ktrace -o -name library | sort | xargs) == './etc/lkst.conf ./usr/share/dtrace/mine.d' ]]
 }
 
 @test "every link of the installed pages leads to an installed file" {
