@@ -83,6 +83,19 @@ bool flight_is_stopped(const struct flight *flight)
     return stat(pin_path("control"), &status) < 0 ? errno == ENOENT : status.st_ino != flight->identity;
 }
 
+/* A mount namespace that is older than the recorder, and takes no new mounts, has only the bare mount point. */
+static int explain_absence(const struct flight *flight, struct error *error)
+{
+    pid_t daemon = flight_lock_holder(flight, LOCK_DAEMON);
+
+    if (!daemon || access(pin_path("%s", ""), F_OK) < 0)
+        return not_running(error);
+    error_set(error, "it is running, but this mount namespace cannot see %s; enter the daemon's with nsenter -m",
+              pin_path("%s", ""));
+    error->number = EXDEV;
+    return -1;
+}
+
 int flight_find(struct flight *flight, struct error *error)
 {
     struct stat status;
@@ -91,7 +104,7 @@ int flight_find(struct flight *flight, struct error *error)
     u32 *version = map_pin("control", sizeof(*version), error);
 
     if (!version)
-        return error->number == ENOENT ? not_running(error) : -1;
+        return error->number == ENOENT ? explain_absence(flight, error) : -1;
     bool same = *version == FLIGHT_CONTROL_VERSION;
     munmap(version, sizeof(*version));
     if (!same) {

@@ -35,7 +35,9 @@ void flight_lock(const struct flight *flight, enum flight_lock lock, short type)
 /* The pid of another process that holds the lock, -1 if that is in another pid namespace, or 0. */
 pid_t flight_lock_holder(const struct flight *flight, enum flight_lock lock);
 
-/* Finds the recorder, given the locks. error->number is ENOENT if there is none, and EPROTO if it is another version's.
+/*
+ * Finds the recorder, given the locks. error->number is ENOENT if there is none, EPROTO if it is another version's, and
+ * EXDEV if it is out of this mount namespace's sight.
  */
 int flight_find(struct flight *flight, struct error *error);
 

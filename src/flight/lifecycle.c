@@ -186,8 +186,11 @@ int lifecycle_stop(struct flight *flight, struct error *error)
 
     flight_lock(flight, LOCK_LIFE, F_WRLCK);
     flight_lock(flight, LOCK_CHANGE, F_WRLCK);
-    if (!flight->control && flight_find(flight, error) < 0 && error->number == ENOENT)
-        result = -1;
+    if (!flight->control && flight_find(flight, error) < 0) {
+        if (error->number == EXDEV)
+            return -1;
+        result = error->number == ENOENT ? -1 : 0;
+    }
     block_ending_signals();
     pins_withdraw();
     if (flight->control)

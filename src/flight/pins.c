@@ -19,9 +19,15 @@ static int unmounted = -1; /* the root of a bpffs that only this process has */
 
 const char *pins_runtime_folder(void)
 {
+    static char path[PATH_MAX];
     const char *folder = secure_getenv("LKST_RUNTIME_DIR");
 
-    return folder && *folder ? folder : "/run/lkst";
+    if (!folder || !*folder)
+        return "/run/lkst";
+    /* The daemon leaves its directory. */
+    if (*folder != '/' && !*path && getcwd(path, sizeof(path) / 2))
+        snprintf(path + strlen(path), sizeof(path) / 2, "/%s", folder);
+    return *path ? path : folder;
 }
 
 static const char *mount_point(void)

@@ -1,4 +1,4 @@
-# What lkst.service relies on.
+# lkst among services: what lkst.service relies on, and mount namespaces.
 load ../helpers
 load ../lkst
 
@@ -19,4 +19,19 @@ assert daemon.wait() == 0
 END
         [[ ! -e run/bpf ]]
     done
+}
+
+@test "a mount namespace that cannot see the recorder says so, and does it no harm" {
+    mkfifo go
+    # shellcheck disable=SC2016
+    unshare --mount --propagation private bash -c '
+        touch apart; read -r <go; for command in status stop "start --dir saved"; do lkst $command || echo failed; done
+    ' >said 2>&1 3>&- &
+    eventually test -e apart
+    LKST_RUNTIME_DIR=run start_recorder --mask none --on mark=save:snapshot
+    echo >go
+    wait $!
+    [[ $(<said) == *'cannot see'*failed*'cannot see'*failed*'already running'*failed ]]
+    lkst mark save
+    eventually saved_shows 'mark text="save"'
 }
