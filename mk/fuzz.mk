@@ -28,11 +28,13 @@ $(FUZZERS:%=$(BUILD)/tests/fuzz/%): $(BUILD)/tests/fuzz/%: \
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBFUZZER) $(LIBS)
 
-$(BUILD)/tests/fuzz/compiler: WRAPPED := load_kernel_types btf__free d_search_allows
+$(BUILD)/tests/fuzz/compiler: WRAPPED := calloc reallocarray free d_types_init d_library_load d_search_allows \
+	load_is_permitted uprobe_has_multi feature_require d_process_obtain
+$(BUILD)/tests/fuzz/compiler.seeds: $(wildcard tests/d/*.d share/dtrace/*.d tests/*/dtrace*.bats)
 
 $(BUILD)/tests/fuzz/%.seeds: $(BUILD)/tests/fuzz/% $(BUILD)/tests/fuzz/probes
 	@rm -rf $@ && mkdir $@
-	PROBES=$(word 2,$^) $< --seeds $@ || { rm -r $@; exit 1; }
+	$< --seeds $@ || { rm -r $@; exit 1; }
 
 $(BUILD)/tests/fuzz/probes: tests/fuzz/lib/probes.c
 	@mkdir -p $(@D)

@@ -1,80 +1,20 @@
-/*
- * The D compiler, through code generation. Nothing is loaded and no process is looked at: the providers that would do
- * so are defined here as empty, which keeps the library's out of the link. mk/fuzz.mk names the wrapped functions.
- */
-#include <bpf/btf.h>
-
+/* The D compiler, with every provider, through code generation. Nothing is loaded. */
 #include "base/text.h"
 #include "d/emit/emit.h"
-#include "d/providers/providers.h"
 #include "d/usdt/declarations.h"
+#include "lib/compiler_setting.h"
 #include "lib/fuzz.h"
 
-#define WRAPPER(name) __asm__("__wrap_" #name)
-#define REAL(name) __asm__("__real_" #name)
-
-struct btf *real_parse(void) REAL(load_kernel_types);
-struct btf *parse_once(void) WRAPPER(load_kernel_types);
-void real_free(struct btf *btf) REAL(btf__free);
-void free_unless_kept(struct btf *btf) WRAPPER(btf__free);
-bool real_allows(const struct d_search *search, enum d_field field, const char *text) REAL(d_search_allows);
-bool allows_if_quick(const struct d_search *search, enum d_field field, const char *text) WRAPPER(d_search_allows);
-
-static void provide_nothing(struct d_search *search __attribute__((unused)))
-{
-}
-
-const struct d_provider d_fbt_provider = {"fbt", provide_nothing};
-const struct d_provider d_pid_provider = {NULL, provide_nothing}, d_usdt_provider = {NULL, provide_nothing};
-
-bool d_fbt_offers(struct d_compiler *compiler, const char *function)
-{
-    return d_function_is_traceable(compiler, function);
-}
-
-bool d_function_is_traceable(struct d_compiler *compiler __attribute__((unused)),
-                             const char *function __attribute__((unused)))
-{
-    return false;
-}
-
-struct d_hook *d_function_hook(struct d_compiler *compiler __attribute__((unused)), const char *name,
-                               const char *function)
-{
-    fuzz_fail("%s is put on %s, which cannot be traced", name, function);
-}
-
-/* Searches of every tracepoint would take most of the time. */
-bool allows_if_quick(const struct d_search *search, enum d_field field, const char *text)
-{
-    if (search->provider == &d_sdt_provider &&
-        !(d_search_is_exact(search, D_PROVIDER) && d_search_is_exact(search, D_NAME)))
-        return false;
-    return real_allows(search, field, text);
-}
-
-static struct btf *kernel_types;
-
-struct btf *parse_once(void)
-{
-    return kernel_types = kernel_types ? kernel_types : real_parse();
-}
-
-void free_unless_kept(struct btf *btf)
-{
-    if (btf != kernel_types)
-        real_free(btf);
-}
+#define LONGEST_QUOTED 1000
 
 static void compile(const char *text, struct buffer *out)
 {
     static char *const arguments[] = {"input.d", "7", "word"};
-    struct d_compiler *compiler = d_compiler_new();
+    struct d_compiler *compiler = setting_begin(strlen(text) % KERNEL_KIND_LIMIT);
 
     compiler->arguments = arguments;
     compiler->argument_count = COUNT_OF(arguments);
     compiler->options.argref = true;
-    compiler->target = 1000;
     d_compiler_add(compiler, D_FROM_SCRIPT, arguments[0], text);
     if (d_compile(compiler, D_PASS_EMIT) == 0) {
         const struct d_hook *hook = map_next(&compiler->hooks, NULL);
@@ -88,7 +28,7 @@ static void compile(const char *text, struct buffer *out)
         if (position.source && position.offset != D_WHOLE_SOURCE)
             d_source_locate(position);
     }
-    d_compiler_free(compiler);
+    setting_end();
 }
 
 /* dtrace -h and -G. */
@@ -118,6 +58,21 @@ void fuzz_one(const u8 *input, size_t size)
     buffer_free(&out);
 }
 
+/* Takes what is between single quotes and has a clause's braces. */
+static void add_quoted_scripts(const void *bytes, size_t size)
+{
+    const char *end = (const char *)bytes + size, *close;
+
+    for (const char *at = bytes; (at = memmem(at, end - at, " '", 2)); at = close + 1) {
+        at += 2;
+        close = memchr(at, '\'', end - at);
+        if (!close)
+            return;
+        if (close - at <= LONGEST_QUOTED && memmem(at, close - at, "; }", 3))
+            fuzz_add_seed(at, close - at);
+    }
+}
+
 void fuzz_make_seeds(void)
 {
     static const char *const programs[] = {
@@ -138,12 +93,18 @@ void fuzz_make_seeds(void)
         "syscall::read:entry, syscall::open*:return /pid == $target/ { trace(copyinstr(arg1)); trace(fds[0].fi_name); "
         "}",
         "sdt:::sched_switch { trace(args[1]->comm); trace(curthread->mm->pgd); }",
+        "fbt::vfs_read:entry { trace(args[0]->f_pos); } fbt::vfs_*:return, fbt:ext4:: { @[probefunc] = sum(arg1); }",
+        "fbt:::entry, fbt::schedule:return { trace(arg0); stack(); } sched:::tick { trace(args[0]->pr_pri); }",
+        "pid$target:a.out:start:entry, pid1000::*:return { trace(arg1); ustack(); trace(uregs[R_PC]); }",
+        "pid$target::start:, pid$target::shop.pay:0, pid$target::_ZN4shop3payEi:return { trace(arg5); }",
+        "seed$target:::memory { trace(args[1] + arg4); } seed*:::registers, seed1000:::arm-style { trace(arg2); }",
         "provider app { probe request__start(char *, unsigned long); probe done(); };\n#pragma D attributes "
         "Evolving/Evolving/ISA provider app args\n",
     };
 
     for (size_t i = 0; i < COUNT_OF(programs); i++)
         fuzz_add_seed(programs[i], strlen(programs[i]));
-    fuzz_add_seed_files("tests/d/*.d");
-    fuzz_add_seed_files("share/dtrace/*.d");
+    fuzz_each_file("tests/d/*.d", fuzz_add_seed);
+    fuzz_each_file("share/dtrace/*.d", fuzz_add_seed);
+    fuzz_each_file("tests/*/dtrace*.bats", add_quoted_scripts);
 }

@@ -55,7 +55,7 @@ void fuzz_make_seeds(void)
     static const u16 machines[] = {EM_X86_64, EM_AARCH64};
     struct buffer image = {0};
 
-    REQUIRE(buffer_read_file(&image, getenv("PROBES"), MIB) == 0);
+    REQUIRE(buffer_read_file(&image, fuzz_path_beside("probes"), MIB) == 0);
     for (size_t i = 0; i < COUNT_OF(machines); i++) {
         ((Elf64_Ehdr *)image.data)->e_machine = machines[i];
         fuzz_add_seed(image.data, image.length);

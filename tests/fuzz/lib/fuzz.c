@@ -63,7 +63,7 @@ void fuzz_add_seed(const void *bytes, size_t size)
     close(fd);
 }
 
-void fuzz_add_seed_files(const char *pattern)
+void fuzz_each_file(const char *pattern, void (*take)(const void *bytes, size_t size))
 {
     struct buffer bytes = {0};
     glob_t found;
@@ -71,7 +71,7 @@ void fuzz_add_seed_files(const char *pattern)
     REQUIRE(glob(pattern, 0, NULL, &found) == 0);
     for (size_t i = 0; i < found.gl_pathc; i++, bytes.length = 0) {
         REQUIRE(buffer_read_file(&bytes, found.gl_pathv[i], MIB) == 0);
-        fuzz_add_seed(bytes.data, bytes.length);
+        take(bytes.data, bytes.length);
     }
     globfree(&found);
     buffer_free(&bytes);
@@ -88,6 +88,16 @@ const char *fuzz_file(size_t slot, const void *bytes, size_t size)
     }
     REQUIRE(pwrite(fds[slot], size ? bytes : "", size, 0) == (ssize_t)size && ftruncate(fds[slot], (off_t)size) == 0);
     return paths[slot];
+}
+
+const char *fuzz_path_beside(const char *name)
+{
+    static char path[4096];
+    ssize_t length = readlink("/proc/self/exe", path, sizeof(path) / 2);
+
+    REQUIRE(length > 0);
+    snprintf((char *)memrchr(path, '/', length) + 1, sizeof(path) / 2, "%s", name);
+    return path;
 }
 
 const char *fuzz_scratch_path(void)

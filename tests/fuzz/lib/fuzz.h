@@ -14,7 +14,12 @@ size_t fuzz_mutate(u8 *input, size_t size, size_t limit, unsigned *random);
 size_t LLVMFuzzerMutate(u8 *input, size_t size, size_t limit);
 
 void fuzz_add_seed(const void *bytes, size_t size);
-void fuzz_add_seed_files(const char *pattern);
+
+/* Hands over the contents of each file that matches, in the order of their names. */
+void fuzz_each_file(const char *pattern, void (*take)(const void *bytes, size_t size));
+
+/* A path in the fuzzer's own folder, valid until the next call. */
+const char *fuzz_path_beside(const char *name);
 
 /* The path of a file in memory that now holds these bytes. Each slot is another file. */
 #define FUZZ_FILE_SLOTS 2

@@ -1,4 +1,5 @@
-/* The seed of the USDT fuzzer: a program of a few hundred bytes, with notes in both machines' syntax. */
+/* The seed of the USDT fuzzer, and the process of the compiler's: a tiny program, with notes in both machines' syntax.
+ */
 #define PROBE(name, semaphore, arguments)                                 \
     __asm__ volatile("1: nop\n"                                           \
                      ".pushsection .note.stapsdt, \"\", \"note\"\n"       \
@@ -15,6 +16,12 @@ unsigned short enabled = 1;
 volatile long counter = 1;
 
 int start(int count);
+int pay(int sum) __asm__("_ZN4shop3payEi");
+
+int pay(int sum)
+{
+    return sum ? start(sum) : (int)counter;
+}
 
 int start(int count)
 {

@@ -7,7 +7,7 @@
 #include "trace/writer.h"
 #include "trace_input.h"
 
-#define RUN_SIZE 2500
+#define RUN_SIZE 1200
 #define RECORD_LIMIT 1024
 
 static void add_seed(enum framing framing, enum consumer consumer, const struct buffer *bytes)
