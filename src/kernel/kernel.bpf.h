@@ -131,7 +131,13 @@ struct mm_struct {
     unsigned long arg_start, arg_end, env_start, env_end;
 } KERNEL_TYPE;
 
+struct vm_area_struct {
+    unsigned long vm_flags;
+} KERNEL_TYPE;
+
 struct linux_binprm {
+    struct vm_area_struct *vma; /* the stack */
+    unsigned int secureexec : 1;
     unsigned int per_clear;
     unsigned int interp_flags;
     unsigned long exec;

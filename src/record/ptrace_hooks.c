@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "kernel/cgroup.h"
+#include "record/image.h"
 #include "record/plans.h"
 #include "record/proc.h"
 #include "record/stacks.h"
@@ -299,20 +300,6 @@ void ptrace_hooks_fork(struct tracee *parent, struct tracee *child)
         ptrace_hooks_name(child);
 }
 
-static struct image image_of(u32 tid)
-{
-    struct buffer text = {0};
-    struct image image = {0};
-
-    if (proc_read(&text, tid, "stat") == 0)
-        image = (struct image){0, proc_stat_field(&text, 48), proc_stat_field(&text, 49), proc_stat_field(&text, 50),
-                               proc_stat_field(&text, 51)};
-    /* The path lies just after the environment, at the top of the stack. */
-    image.path = image.environment_end;
-    buffer_free(&text);
-    return image;
-}
-
 void ptrace_hooks_exec(struct tracee *tracee, u32 new_tid)
 {
     struct traced *thread = &tracee->thread;
@@ -338,7 +325,7 @@ void ptrace_hooks_exec(struct tracee *tracee, u32 new_tid)
     thread->named = false;
     ptrace_hooks_name(tracee);
     if (open_at(&writer, thread, now_for(thread))) {
-        call_emit_exec(&writer, thread, former_tid, image.path);
+        call_emit_exec(&writer, thread, former_tid, &image);
         ring_end(&writer);
     }
 }

@@ -15,7 +15,7 @@ enum record_kind {
     RECORD_BLOB = 5,    /* record_blob */
     RECORD_SIGNAL = 6,  /* record_signal */
     RECORD_FORK = 7,    /* record_fork */
-    RECORD_EXEC = 8,    /* record_text: the file's name; `number` is the thread's id before the exec */
+    RECORD_EXEC = 8,    /* record_text: the file's name; `number` is the thread's id before; `code` enum exec_code */
     RECORD_EXIT = 9,    /* record_exit */
     RECORD_LOST = 10,   /* record_lost */
     RECORD_SWITCH = 11, /* a bare record; `code` is enum switch_code */
@@ -136,6 +136,11 @@ struct record_fork {
     u32 child_pid;
     u32 child_tid;
     u64 child_start_time;
+};
+
+enum exec_code {
+    EXEC_PRIVILEGED = 1, /* the program runs with other ids or capabilities, as AT_SECURE tells it */
+    EXEC_STACK_RUNS = 2, /* its stack is executable */
 };
 
 enum exit_code {

@@ -3,6 +3,7 @@
 
 #include "record/hooks/capture.h"
 #include "record/hooks/stack.h"
+#include "record/image.h"
 
 static INLINE u32 plan_index(u16 abi, u32 number)
 {
@@ -205,13 +206,6 @@ static INLINE s64 call_result(const struct traced *thread, s64 raw)
     return abi_is_error((s32)raw) ? (s64)(s32)raw : (s64)(u32)raw;
 }
 
-/* Where a new image has what exec was given. */
-struct image {
-    u64 path;
-    u64 arguments, arguments_end;
-    u64 environment, environment_end;
-};
-
 /* After an exec has succeeded, copies from the new image what could not be read from the old. */
 SUBPROGRAM int call_capture_image(struct traced *thread, const struct image *image)
 {
@@ -241,14 +235,15 @@ SUBPROGRAM int call_capture_image(struct traced *thread, const struct image *ima
 }
 
 /* The thread's header has its new id. */
-static INLINE void call_emit_exec(struct ring_writer *writer, struct traced *thread, u32 former_tid, u64 path)
+static INLINE void call_emit_exec(struct ring_writer *writer, struct traced *thread, u32 former_tid,
+                                  const struct image *image)
 {
-    struct record_text *text = emit_start(writer, thread, RECORD_EXEC, sizeof(*text) + FRAGMENT_SIZE, 0);
+    struct record_text *text = emit_start(writer, thread, RECORD_EXEC, sizeof(*text) + FRAGMENT_SIZE, image->traits);
 
     if (!text)
         return;
     long size = thread->points & (POINT_PROCESSES | POINT_PATHS)
-                    ? memory_read_string(thread, text + 1, FRAGMENT_SIZE, path)
+                    ? memory_read_string(thread, text + 1, FRAGMENT_SIZE, image->path)
                     : 0;
     text_start(text, former_tid);
     text->record.size = (u16)(sizeof(*text) + (size > 0 ? size - 1 : 0));

@@ -61,6 +61,12 @@ int on_fork(u64 *context)
     return 0;
 }
 
+static INLINE u32 exec_traits(struct linux_binprm *program)
+{
+    return (BPF_CORE_READ_BITFIELD_PROBED(program, secureexec) ? EXEC_PRIVILEGED : 0) |
+           (BPF_CORE_READ(program, vma, vm_flags) & ABI_PROT_EXEC ? EXEC_STACK_RUNS : 0); /* VM_EXEC is the same bit */
+}
+
 SEC("tp_btf/sched_process_exec")
 int on_exec(u64 *context)
 {
@@ -78,7 +84,7 @@ int on_exec(u64 *context)
     }
     thread->launching = false;
     struct mm_struct *mm = task->mm;
-    struct image image = {program->exec, mm->arg_start, mm->arg_end, mm->env_start, mm->env_end};
+    struct image image = {program->exec, mm->arg_start, mm->arg_end, mm->env_start, mm->env_end, exec_traits(program)};
     u64 now = thread_now(thread), entered = thread->header.time;
     u32 former_tid = thread->header.tid ?: task_tid(bpf_get_current_task());
     bool held = thread->phase == PHASE_HELD && !settings.counting;
@@ -98,7 +104,7 @@ int on_exec(u64 *context)
     if (opened) {
         thread->header.time = now;
         thread_name(thread);
-        call_emit_exec(&writer, thread, former_tid, image.path);
+        call_emit_exec(&writer, thread, former_tid, &image);
         thread->header.time = settings.counting ? entered : now;
         ring_end(&writer);
     }

@@ -1,0 +1,15 @@
+/* What an exec has just made. */
+#pragma once
+
+#include "base/types.h"
+
+/* Where it has what exec was given. */
+struct image {
+    u64 path;
+    u64 arguments, arguments_end;
+    u64 environment, environment_end;
+    u64 traits; /* enum exec_code */
+};
+
+/* From /proc, for a thread that ptrace holds at its exec. What cannot be read is 0. */
+struct image image_of(u32 tid);
