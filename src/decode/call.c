@@ -92,12 +92,13 @@ bool call_path(const struct call *call, size_t position, struct buffer *out, u32
     const struct blob *path = call_blob(call, position, false);
     bool beside_descriptor = position > 0 && call->row->arguments[position - 1].type == &type_dirfd;
     const struct file *base = beside_descriptor ? call->files[position - 1] : call->directory;
+    bool is_empty = path ? path->length == 0 && blob_is_whole(path) : !call_argument(call, position);
+    const struct file *itself = beside_descriptor && is_empty ? base : call->files[position];
 
-    if (beside_descriptor && base &&
-        (path ? path->length == 0 && blob_is_whole(path) : !call_argument(call, position))) {
-        buffer_text(out, base->name);
+    if (itself) {
+        buffer_text(out, itself->name);
         if (solid)
-            *solid = base->solid;
+            *solid = itself->solid;
         return true;
     }
     if (!path || !blob_is_whole(path) || path->length == 0)

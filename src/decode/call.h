@@ -35,7 +35,8 @@ struct call {
     size_t blob_count;
 
     /* If the decoder follows descriptors; each is NULL where the trace does not say. */
-    struct file *files[ABI_ARGUMENT_LIMIT]; /* by position: what each descriptor argument was at the entry */
+    struct file *files[ABI_ARGUMENT_LIMIT]; /* by position: what each descriptor argument was at the entry, and
+                                               what a path such as /proc/self/fd/3 led to */
     struct file *directory;                 /* the working directory at the entry */
     struct file *opened;                    /* what the descriptor that it returned is */
 

@@ -1,6 +1,7 @@
 #include "decode/decoder.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "decode/state.h"
@@ -119,7 +120,8 @@ static void blob_finish(struct decoder *decoder, struct thread_state *state, str
 {
     struct thread *thread = &state->thread;
     struct call *call = &thread->call;
-    bool wanted = decoder->options.keep & point_of_blob(blob->type);
+    bool wanted = decoder->options.keep & point_of_blob(blob->type) ||
+                  (blob->fd == STDERR_FILENO && blob->type == BLOB_DATA_WRITTEN && decoder->options.complaints);
     bool kept = wanted && call->entered && call->blob_count < BLOB_COUNT_LIMIT;
 
     if (kept && !stored)

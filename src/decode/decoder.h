@@ -67,7 +67,8 @@ struct decoder_options {
     bool descriptors; /* follow descriptors and working directories; this keeps paths and structures */
     void (*take)(void *context, const struct event *event);
     void *context;
-    bool only_ends; /* the consumer wants no EVENT_CALL or EVENT_BLOB */
+    bool only_ends;  /* the consumer wants no EVENT_CALL or EVENT_BLOB */
+    bool complaints; /* also keep the data that is written to descriptor 2 */
 };
 
 /* The most that the blobs of all unfinished calls may hold. What is past it is cut, and marked so. */

@@ -31,7 +31,9 @@ struct file {
     bool listening;
     struct passage *in, *out;
 
-    void *context; /* the consumer's own; NULL in a new file */
+    /* The consumer's own; zero in a new file. */
+    void *context;
+    u64 mark;
 };
 
 struct file *file_new(enum file_kind kind, const char *name, size_t length);

@@ -268,6 +268,42 @@ static void apply_success(struct tracker *tracker, struct file_context *context,
     }
 }
 
+/* The descriptor that a path such as /proc/self/fd/3 or /dev/stdout stands for, or -1. */
+static s64 descriptor_in(const struct blob *path)
+{
+    static const char *const folders[] = {"/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"};
+    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    char text[32] = "", *end;
+
+    if (!path || !blob_is_whole(path) || path->length < 2 || path->length >= sizeof(text) || *path->bytes != '/')
+        return -1;
+    memcpy(text, path->bytes, path->length);
+    for (size_t i = 0; i < COUNT_OF(standard); i++)
+        if (strcmp(text, standard[i]) == 0)
+            return (s64)i;
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        size_t length = strlen(folders[i]);
+
+        if (strncmp(text, folders[i], length) != 0)
+            continue;
+        s64 fd = strtol(text + length, &end, 10);
+        return end > text + length && !*end ? fd : -1;
+    }
+    return -1;
+}
+
+/* For a call that opened or changed a file through such a path. */
+static void follow_descriptor(struct file_context *context, struct call *call)
+{
+    int position = call_path_position(call, 0);
+    bool is_text = call->row->id == CALL_symlink || call->row->id == CALL_symlinkat;
+    s64 fd = position < 0 || is_text ? -1 : descriptor_in(call_blob(call, position, false));
+    struct file *file = fd < 0 ? NULL : file_context_find(context, fd);
+
+    if (file && file->kind == FILE_PATH && !call->files[position])
+        call->files[position] = file_hold(file);
+}
+
 void tracker_return(struct tracker *tracker, struct file_context *context, struct call *call)
 {
     if (!call_has_arguments(call)) {
@@ -277,6 +313,9 @@ void tracker_return(struct tracker *tracker, struct file_context *context, struc
     }
     if (call->row->classes & CLASS_NET)
         tracker_socket_return(tracker, context, call);
+    if (!call_errno(call) && call->row->classes & CLASS_FILE &&
+        (call->row->classes & CLASS_CHANGE || call->row->result == &type_fd))
+        follow_descriptor(context, call);
     if (!call_errno(call) && call->row->result == &type_fd)
         add_result(tracker, context, call);
     else if (!call_errno(call))
