@@ -13,7 +13,6 @@ enum {
     OPEN_CREATE = 0100,
     OPEN_EXCLUSIVE = 0200,
     OPEN_TRUNCATE = 01000,
-    PROTECTION_WRITE = 2,
     MAPPING_SHARED = 1,
     MAPPING_ANONYMOUS = 0x20,
     RENAME_SWAP = 2,
@@ -66,8 +65,7 @@ static size_t mapping(struct analysis *analysis, const struct call *call, struct
 {
     struct file *file = call->files[4];
     u64 flags = call_argument(call, 3);
-    bool writable =
-        call_argument(call, 2) & PROTECTION_WRITE || (file && (file->flags & OPEN_ACCESS) == OPEN_READ_WRITE);
+    bool writable = call_argument(call, 2) & ABI_PROT_WRITE || (file && (file->flags & OPEN_ACCESS) == OPEN_READ_WRITE);
 
     if (flags & MAPPING_ANONYMOUS)
         return 0;

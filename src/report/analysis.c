@@ -226,6 +226,8 @@ static void take_call(struct analysis *analysis, const struct event *event, stru
 
     if (UNLIKELY(call_classes(event->call) & CLASS_NET))
         calls_rename_socket(analysis, event->call);
+    else if (call_id(event->call) == CALL_futex)
+        calls_note_futex(analysis, event->call);
     EACH_TAKER(analysis, takers_of_call(analysis, event->call), at)
         at->report->call(at->state, event, task, chosen);
 }

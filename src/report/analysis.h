@@ -20,6 +20,7 @@
 #include "trace/points.h"
 
 #define REPORT_LIMIT 24
+#define COUNTER_CACHE_SIZE 16384
 
 struct report_options {
     u32 *pids; /* of processes or threads */
@@ -76,6 +77,7 @@ struct analysis {
     u32 call_takers, record_takers, event_takers[EVENT_LIMIT], span_takers[SPAN_LIMIT + 1];
     u32 row_takers[ABI_LIMIT][ABI_INDEX_LIMIT];
 
+    u64 counters[COUNTER_CACHE_SIZE]; /* for calls.c: futexes that were seen not to be locks */
     struct tasks tasks;
     struct scheduler *scheduler;
     struct coverage *coverage;

@@ -44,8 +44,8 @@ void blocking_explain(struct analysis *analysis, const struct event *event, stru
     struct task_schedule *schedule = &task->schedule;
 
     schedule->what = blocked_on(analysis, call, reason_of(state, reason), schedule->hint);
-    schedule->idle =
-        state == STATE_IDLE || state == STATE_PARKED || (state == STATE_SLEEPING && (!call || calls_is_idle(call)));
+    schedule->idle = state == STATE_IDLE || state == STATE_PARKED ||
+                     (state == STATE_SLEEPING && (!call || calls_is_idle(analysis, call)));
     schedule->uninterruptible = state == STATE_UNINTERRUPTIBLE;
 }
 

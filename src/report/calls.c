@@ -19,6 +19,7 @@ enum {
     FLOCK_UNLOCK = 8,
     FUTEX_LOCK_PI_2 = 13,
     MUTEX_CONTENDED = 2,
+    RWLOCK_CONTENDED = 3,
 };
 
 const char *calls_name(struct analysis *analysis, const struct call *call)
@@ -96,11 +97,23 @@ const char *calls_address(struct analysis *analysis, const struct call *call, si
     return analysis_bytes(analysis, text->data, text->length);
 }
 
+bool calls_joins_paths(const struct call *call)
+{
+    enum call_id id = call_id(call);
+
+    return id == CALL_rename || id == CALL_renameat || id == CALL_renameat2 || id == CALL_link || id == CALL_linkat;
+}
+
 const char *calls_target(struct analysis *analysis, const struct call *call)
 {
     enum call_id id = call_id(call);
     const char *target = calls_path(analysis, call, id == CALL_symlink || id == CALL_symlinkat || id == CALL_mount);
 
+    if (target && calls_joins_paths(call)) {
+        const char *second = calls_path(analysis, call, 1);
+
+        return analysis_format(analysis, "%s -> %s", target, second ? second : "?");
+    }
     if (!target && (id == CALL_connect || id == CALL_bind || call_classes(call) & CLASS_WRITE))
         target = calls_address(analysis, call, 0);
     for (size_t i = 0; !target && !(call_classes(call) & CLASS_FILE) && i < ABI_ARGUMENT_LIMIT; i++)
@@ -114,7 +127,7 @@ const char *calls_subject(struct analysis *analysis, const struct call *call)
 
     if (target)
         return analysis_format(analysis, "%s %s", name, target);
-    return call_id(call) == CALL_futex && calls_is_lock_wait(call)
+    return call_id(call) == CALL_futex && calls_is_lock_wait(analysis, call)
                ? analysis_format(analysis, "mutex %#llx", call->slots[0])
                : name;
 }
@@ -181,15 +194,50 @@ bool calls_is_routine(const struct call *call, int error)
     return false;
 }
 
-/* glibc's and Rust's mutexes wait on the value 2; musl's and robust ones on a value with the waiters' bit. */
-static bool waits_for_mutex(const struct call *call)
+static bool is_futex_wait(const struct call *call)
 {
-    u32 operation = call->slots[1] & FUTEX_CMD_MASK, value = (u32)call->slots[2];
+    u32 operation = call->slots[1] & FUTEX_CMD_MASK;
 
-    if (operation == FUTEX_WAIT)
+    return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+}
+
+/*
+ * glibc's and Rust's mutexes wait on the value 2, glibc's rwlocks on 2 or 3, and musl's and robust mutexes on a value
+ * with the waiters' bit.
+ */
+static bool has_value_of_lock(const struct call *call)
+{
+    u32 value = (u32)call->slots[2];
+
+    if ((call->slots[1] & FUTEX_CMD_MASK) == FUTEX_WAIT)
         return value == MUTEX_CONTENDED || (value & FUTEX_WAITERS && value != ~0U);
-    if (operation == FUTEX_WAIT_BITSET)
-        return value == MUTEX_CONTENDED && !(call->slots[1] & FUTEX_CLOCK_REALTIME);
+    return value == MUTEX_CONTENDED ||
+           (value == RWLOCK_CONTENDED && call->slots[1] & FUTEX_CLOCK_REALTIME && call->slots[1] & FUTEX_PRIVATE_FLAG);
+}
+
+static u64 futex_key(const struct call *call)
+{
+    return (call->slots[0] ^ (u64)call->entry.record.pid << 40) * 0x9e3779b97f4a7c15ULL;
+}
+
+static size_t futex_slot(u64 key)
+{
+    return (key >> 32) % COUNTER_CACHE_SIZE;
+}
+
+void calls_note_futex(struct analysis *analysis, const struct call *call)
+{
+    if (call_has_arguments(call) && is_futex_wait(call) && !has_value_of_lock(call))
+        analysis->counters[futex_slot(futex_key(call))] = futex_key(call);
+}
+
+/* A barrier or a condition variable counts, and so passes through the values of a lock. */
+static bool waits_for_mutex(const struct analysis *analysis, const struct call *call)
+{
+    u32 operation = call->slots[1] & FUTEX_CMD_MASK;
+
+    if (is_futex_wait(call))
+        return has_value_of_lock(call) && analysis->counters[futex_slot(futex_key(call))] != futex_key(call);
     return operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI_2;
 }
 
@@ -198,7 +246,7 @@ bool calls_may_wait_for_lock(const struct abi_call *row)
     return row->id == CALL_fcntl || row->id == CALL_flock || row->id == CALL_futex;
 }
 
-bool calls_is_lock_wait(const struct call *call)
+bool calls_is_lock_wait(const struct analysis *analysis, const struct call *call)
 {
     u32 command = (u32)call->slots[1];
 
@@ -208,7 +256,7 @@ bool calls_is_lock_wait(const struct call *call)
         return command == LOCK_WAIT || command == LOCK_WAIT_64 || command == LOCK_WAIT_OPEN_FILE;
     if (call->row->id == CALL_flock)
         return !(command & FLOCK_UNLOCK);
-    return call->row->id == CALL_futex && waits_for_mutex(call);
+    return call->row->id == CALL_futex && waits_for_mutex(analysis, call);
 }
 
 static bool is_terminal(const char *path)
@@ -226,7 +274,7 @@ static bool brings_work(const struct file *file)
     return file->kind != FILE_UNKNOWN;
 }
 
-bool calls_is_idle(const struct call *call)
+bool calls_is_idle(const struct analysis *analysis, const struct call *call)
 {
     u32 classes = call_classes(call);
 
@@ -236,9 +284,8 @@ bool calls_is_idle(const struct call *call)
         return call_id(call) == CALL_vfork;
     if (call->row->id != CALL_futex || !call_has_arguments(call))
         return true;
-    u32 operation = call->slots[1] & FUTEX_CMD_MASK;
-    return (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET || operation == FUTEX_WAIT_REQUEUE_PI) &&
-           !waits_for_mutex(call);
+    return (is_futex_wait(call) || (call->slots[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_REQUEUE_PI) &&
+           !waits_for_mutex(analysis, call);
 }
 
 void calls_transfer(const struct call *call, int *from, int *to)

@@ -34,7 +34,10 @@ void calls_rename_socket(struct analysis *analysis, const struct call *call);
 const char *calls_path(struct analysis *analysis, const struct call *call, size_t nth);
 const char *calls_address(struct analysis *analysis, const struct call *call, size_t message);
 
-/* What the call is about: its path, address or file; NULL for none. And that after the call's name. */
+/* Whether the call renames or links one path to another. */
+bool calls_joins_paths(const struct call *call);
+
+/* What the call is about: its path or two, address or file; NULL for none. And that after the call's name. */
 const char *calls_target(struct analysis *analysis, const struct call *call);
 const char *calls_subject(struct analysis *analysis, const struct call *call);
 
@@ -51,12 +54,15 @@ const char *calls_error_name(struct analysis *analysis, int error);
 /* Whether programs get this error from this call in the ordinary course of things. */
 bool calls_is_routine(const struct call *call, int error);
 
+/* Learns which futexes are not locks. The analysis gives it each futex call before the reports see that. */
+void calls_note_futex(struct analysis *analysis, const struct call *call);
+
 /* Whether the call waits for a mutex that another thread holds, or for a file lock. */
-bool calls_is_lock_wait(const struct call *call);
+bool calls_is_lock_wait(const struct analysis *analysis, const struct call *call);
 bool calls_may_wait_for_lock(const struct abi_call *row);
 
 /* Whether the call waits for something to do, so that a long one is not a slow one. */
-bool calls_is_idle(const struct call *call);
+bool calls_is_idle(const struct analysis *analysis, const struct call *call);
 
 /* The positions of the descriptors that the call reads and writes; -1 for none. */
 void calls_transfer(const struct call *call, int *from, int *to);

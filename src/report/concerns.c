@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "abi/values.h"
 #include "decode/path.h"
 
 #define ON(topic, name) [CALL_##name] = TOPIC_##topic
@@ -106,8 +107,6 @@ static const struct {
 };
 
 enum {
-    PROTECTION_WRITE = 2,
-    PROTECTION_EXECUTE = 4,
     SHARED_MEMORY_EXECUTE = 0100000,
     READ_IMPLIES_EXECUTE = 0x400000,
     NEW_NAMESPACES = 0x7e020000,
@@ -123,9 +122,9 @@ const char *concern_memory(const struct call *call)
                                                                                    : NULL;
     if (id == CALL_shmat)
         return call_argument(call, 2) & SHARED_MEMORY_EXECUTE ? "shared and executable" : NULL;
-    if ((id != CALL_mmap && id != CALL_mprotect && id != CALL_pkey_mprotect) || !(protection & PROTECTION_EXECUTE))
+    if ((id != CALL_mmap && id != CALL_mprotect && id != CALL_pkey_mprotect) || !(protection & ABI_PROT_EXEC))
         return NULL;
-    if (protection & PROTECTION_WRITE)
+    if (protection & ABI_PROT_WRITE)
         return "writable and executable at once";
     if (id != CALL_mmap)
         return "made executable after it was mapped";

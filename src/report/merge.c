@@ -49,7 +49,8 @@ static struct recording *new_recording(struct merge *merge, const struct source 
     *recording = (struct recording){
         .analysis = analysis,
         .next = analysis->recordings,
-        .decoder = decoder_new(&(struct decoder_options){0, true, analysis_take, analysis, .only_ends = true}),
+        .decoder = decoder_new(
+            &(struct decoder_options){0, true, analysis_take, analysis, .only_ends = true, .complaints = true}),
         .number = ++analysis->recording_count,
         .boot = boot->number,
         .shift = boot->shift,
@@ -257,6 +258,15 @@ static int open_sources(struct merge *merge, const char *const paths[], size_t c
     return 0;
 }
 
+static void check_window(struct analysis *analysis)
+{
+    const struct window *window = &analysis->window;
+
+    if ((window->since.kind && window->since.value > (s64)analysis->now) ||
+        (window->until.kind && window->until.value < (s64)analysis->first))
+        coverage_add(analysis, NULL, "the trace has nothing between --since and --until");
+}
+
 int analysis_read(struct analysis *analysis, const char *const paths[], size_t count, struct error *error)
 {
     struct merge merge = {analysis, memory_new(count * sizeof(struct source)), .boots = analysis_map(analysis)};
@@ -275,6 +285,7 @@ int analysis_read(struct analysis *analysis, const char *const paths[], size_t c
     }
     free(merge.sources);
     analysis->first = analysis->first ? analysis->first : analysis->now;
+    check_window(analysis);
     for (size_t i = 0; i < analysis->running_count; i++)
         if (analysis->running[i].report->end)
             analysis->running[i].report->end(analysis->running[i].state);

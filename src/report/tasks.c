@@ -154,11 +154,13 @@ static void note_fork(struct analysis *analysis, struct task *parent, const stru
     life->parent = parent->life;
     life->born = true;
     life->first = analysis_time(analysis, &fork->record);
+    if (!life->program && !life->command) {
+        life->program = parent->life->program;
+        life->command = parent->life->command;
+    }
     if (life->threads)
         return;
     life->uid = parent->life->uid;
-    life->program = parent->life->program;
-    life->command = parent->life->command;
     task_obtain(analysis, life, fork->child_tid, parent->comm);
     if (!(fork->record.code & FORK_FOLLOWED) && !analysis->recording->flight)
         life->last = life->first;

@@ -143,9 +143,9 @@ static void take_call(void *state, const struct event *event, struct task *task,
         return;
     struct occurrence when = calls_occurrence(analysis, event, task);
     struct bar bar = bar_of(analysis, when.start, when.end,
-                            calls_is_idle(call) ? LOOK_IDLE
-                            : when.failed       ? LOOK_FAILED
-                                                : LOOK_CALL);
+                            calls_is_idle(analysis, call) ? LOOK_IDLE
+                            : when.failed                 ? LOOK_FAILED
+                                                          : LOOK_CALL);
     const char *name = call->row && bar.busy < timeline->grain / 2 ? call->row->name : calls_subject(analysis, call);
 
     add(timeline, lane_of(timeline, LANE_CALLS, task, 0), bar, name);

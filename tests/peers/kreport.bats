@@ -29,6 +29,24 @@ load ../kreport
     says '[.failed[].target] == ["\($here)/app.conf"]' errors
 }
 
+@test "errors: a failure that the program complains of is not harmless, and a link's has both paths" {
+    mkdir a b
+    touch b/config taken
+    for command in 'cat a/config b/config' 'diff a/config b/config'; do
+        # shellcheck disable=SC2086
+        run ! ktrace $command
+        says '.before_bad_exit[0].target == "\($here)/a/config" and all(.found_later[]; .found != "\($here)/b/config")' errors
+    done
+    run -1 ktrace mkdir a
+    says '.before_bad_exit[0] | .error == "EEXIST" and .target == "\($here)/a"' errors
+    run -1 ktrace -i sh -c 'mkdir -p a/new; echo bad >&2; exit 1'
+    says '.before_bad_exit == []' errors
+    run -1 ktrace ln b/config taken
+    says 'any(.before_bad_exit[]; .error == "EEXIST" and .target == "\($here)/b/config -> \($here)/taken")' errors
+    run -1 ktrace mv b/config nowhere/new
+    says 'any(.failed[]; .target == "\($here)/b/config -> \($here)/nowhere/new")' errors
+}
+
 @test "diff: only the file and the exit differ, whatever the pids and temporary names" {
     plant config
     mv config.out bad.out
@@ -37,6 +55,8 @@ load ../kreport
     says '[.different[] | [.action, .this, .other, .target]] ==
         [["openat", "ENOENT", "ok", "\($here)/app.conf"], ["ended", "exit 3", "exit 0", null]]' -f bad.out diff config.out
     holds '.only_this == [] and .only_other == []'
+    says '(.different | length) == 2 and .only_this + .only_other == []' -f bad.out diff config.out \
+        --pid "$(kreport --json bad.out tree | jq '.processes[0].pid')"
     for name in one two; do ktrace -i -f $name.out sh -c 'cat /proc/$$/stat >pid.$$; rm pid.$$; rmdir "$(mktemp -d -p .)"'; done
     says '.different + .only_this + .only_other == []' -f one.out diff two.out
 }
@@ -64,6 +84,9 @@ load ../kreport
     says '[.changed[] | [.path, .opens, .read, .written]] ==
         [["\($here)/large", 21, 85536, 65536], ["\($here)/small", 1, 5000, 5000]]' bytes.out files
     says 'any(.next[]; .report == "io")' bytes.out
+    plant rereads
+    says '[.repeated[] | [.file, .from_the_start, .same_offset_again]] ==
+        [["\($here)/cycled", 20, 0], ["\($here)/jumped", 0, 19]]' rereads.out io
     ktrace dd if=/dev/urandom of=/dev/null bs=1M count=200 status=none
     says 'any(.next[]; .report == "syscalls" and (.why | test("^2[0-9][0-9] calls of read took")))'
     ktrace -i sh -c 'mkdir d; echo 12345 >d/a; mv d/a d/b; read -r _ <d/b; rm d/b'
@@ -77,6 +100,9 @@ load ../kreport
     pid=$(kreport --json lock.out tree | jq '.processes[0].pid')
     says ".waits[0].cause == \"mutex $address\" and .tasks[0].blocked >= 1e9" lock.out wait --pid "$pid" --comm planted
     says '.next[0].report == "locks"' lock.out
+    plant locks >addresses
+    read -r mutex rwlock barrier <addresses
+    says "[.locks[].lock | split(\" \")[1]] | contains([\"$mutex\", \"$rwlock\"]) and (contains([\"$barrier\"]) | not)" locks.out locks
 }
 
 @test "sched, memory and ipc, from ktrace's own records" {
@@ -97,6 +123,11 @@ load ../kreport
         [\"127.0.0.1:$open\", null, 300, 20], [\"127.0.0.1 -> 127.0.0.1:$open\", null, 20, 300]]" network.out net
     holds ".listeners == [{accepted: 1, comm: \"planted\", address: \"127.0.0.1:$open\"}] and (.connects | length) == 2"
     says ".failed[0] | .call == \"connect\" and .target == \"127.0.0.1:$closed\"" network.out errors
+
+    plant abandon
+    says '[.peers[] | [.connections, .failures, .abandoned]] == [[0, 0, 2]]' abandon.out net
+    holds '.connects[0] | .unfinished == 2 and .total >= 2e8'
+    says 'any(.next[]; .report == "net")' abandon.out
 }
 
 @test "audit: changes without a write, hand-offs and privileges; status 1 when it cannot see all" {
@@ -123,18 +154,33 @@ load ../kreport
 
 @test "audit: signals to strangers, the network's settings, holes and nameless files" {
     sleep 100 3>&- &
-    echo data >holed
+    echo data | tee holed code
     ktrace -i unshare --net sh -c 'sleep 100 & kill $! $0; wait; kill -0 $PPID; fallocate -p -l 4096 holed; "$1" conceal' \
         $! "$PROGRAMS/planted"
     says "[.ptrace[] | [.call, .detail]] == [[\"kill\", \"SIGTERM to $!\"]]" ktrace.out audit
     holds '[.endpoints[].address] == ["NETLINK_ROUTE"] and (.kernel[0].detail | contains("SIOCSIFFLAGS"))'
     holds '[.files[] | select(.path | startswith($here)) | [(.path | ltrimstr($here)), .actions]] ==
-        [["/holed", "written"], ["/(nameless)", "made, written"]]'
+        [["/holed", "written"], ["/(nameless)", "made, written"], ["/code", "mapped for writing, attributes changed"]]'
+    holds '[.memory[].detail] == ["\($here)/code is mapped both for writing and to run"]'
+    run -1 kreport audit --until 2001-01-01T00:00:00Z
+    [[ ${lines[1]} == *'nothing between --since and --until' ]]
 
     # The address of a datagram that io_uring sends is not recorded.
     ktrace unshare --net "$PROGRAMS/planted" conceal send
     run -1 kreport audit
     [[ ${lines[1]} == *'io_uring operations whose paths or addresses'*': 1' ]]
+}
+
+@test "audit: a set-id program and an executable stack, from either recorder" {
+    mkdir set-id
+    echo 'int main(void) { return 0; }' | gcc -x c -z execstack -o stacky -
+    for backend in bpf ptrace; do
+        unshare -m sh -c 'mount -t tmpfs none set-id && install -o 1 -m 4755 /bin/true set-id &&
+            ktrace -i --backend $0 sh -c "set-id/true; ./stacky; /bin/true"' $backend
+        kreport --json audit >answer.json || [[ $backend == ptrace ]]
+        holds '[.identity[], .memory[] | .detail] ==
+            ["set-id/true runs with other ids or capabilities", "./stacky has an executable stack"]'
+    done
 }
 
 @test "files and audit: a path through a link and its parent names the file that was made" {
@@ -195,12 +241,14 @@ END
 @test "a ktrace file and lkst's snapshots of the same moment merge, and nothing counts twice" {
     record_kernel sched proc
     plant lock
+    ktrace -i -f forks.out sh -c '(:); (:); (:); :'
     lkst snapshot -o first.out
     lkst snapshot -o second.out
     pid=$(kreport --json lock.out tree | jq '.processes[0].pid')
     says '.processes | length == 1 and .[0].threads == 52 and (.[0].command | endswith("planted lock"))' \
         first.out lock.out tree --pid "$pid"
     says '.waits[0].cause | test("^mutex 0x.*, woken by holder")' lock.out first.out wait --pid "$pid" --comm planted
+    says '[.processes[] | select(.command | endswith("(:); :\u0027"))] | length == 4' first.out forks.out tree
     says "$(kreport --json lock.out syscalls) == ." lock.out lock.out syscalls
     turns='[.running[].turns] | add'
     says "($turns) == $(kreport --json first.out sched --pid "$pid" | jq "$turns")" first.out second.out sched --pid "$pid"

@@ -18,6 +18,7 @@
 #include <sys/msg.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -28,6 +29,7 @@
 
 static const char *argument = "";
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_barrier_t started, never, held;
 static int silent_pipe[2];
 static char block[1 << 16];
@@ -148,6 +150,26 @@ static void bytes(void)
     }
 }
 
+/* Distinct blocks of "spread" after each open, one block of "jumped" again and again, and "cycled" from its start. */
+static void rereads(void)
+{
+    int jumped = create("jumped", sizeof(block)), cycled = create("cycled", sizeof(block));
+
+    close(create("spread", sizeof(block)));
+    for (int i = 1; i <= 20; i++) {
+        int fd = MUST(open("spread", O_RDONLY));
+
+        MUST(lseek(fd, 1000L * i, SEEK_SET));
+        MUST(read(fd, block, 100));
+        MUST(pread(fd, block, 100, 1000L * i + 500));
+        close(fd);
+        MUST(lseek(jumped, 8192, SEEK_SET));
+        MUST(read(jumped, block, 4096));
+        MUST(pread(cycled, block, 4096, 0));
+        MUST(pread(cycled, block, 4096, 4096));
+    }
+}
+
 static void *hold(void *unused)
 {
     pthread_mutex_lock(&mutex);
@@ -168,6 +190,38 @@ static void lock(void)
     prctl(PR_SET_NAME, "planted");
     pthread_barrier_wait(&held);
     pthread_mutex_lock(&mutex);
+}
+
+static void *wait_for_each(void *unused)
+{
+    struct timespec soon;
+
+    clock_gettime(CLOCK_REALTIME, &soon);
+    soon.tv_sec++;
+    pthread_mutex_timedlock(&mutex, &soon);
+    clock_gettime(CLOCK_REALTIME, &soon);
+    soon.tv_sec++;
+    pthread_rwlock_timedwrlock(&rwlock, &soon);
+    for (int round = 0; round < 3; round++) {
+        usleep(10000);
+        while (!is_in_call(getpid(), SYS_futex))
+            usleep(1000);
+        pthread_barrier_wait(&held);
+    }
+    return unused;
+}
+
+/* A timed wait for a mutex and one for an rwlock, and a barrier whose count passes through a mutex's value. */
+static void locks(void)
+{
+    /* The words that glibc waits on. */
+    printf("%p %p %p\n", (void *)&mutex, (void *)&rwlock.__data.__wrphase_futex, (void *)((int *)&held + 1));
+    pthread_barrier_init(&held, NULL, 2);
+    pthread_mutex_lock(&mutex);
+    pthread_rwlock_rdlock(&rwlock);
+    start(wait_for_each, 0);
+    for (int round = 0; round < 3; round++)
+        pthread_barrier_wait(&held);
 }
 
 static void pin(void)
@@ -226,6 +280,26 @@ static void network(void)
     MUST(getsockopt(refused.fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof(error)}));
 }
 
+/* Two connects whose outcome it never asks: one is closed, and a file then takes its place in the reader's memory. */
+static void abandon(void)
+{
+    struct sockaddr_in closed = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    int deaf = socket(AF_INET, SOCK_STREAM, 0);
+
+    MUST(bind(deaf, &closed, sizeof(closed)));
+    MUST(getsockname(deaf, &closed, &(socklen_t){sizeof(closed)}));
+    for (int i = 0; i < 2; i++) {
+        int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+
+        if (connect(fd, &closed, sizeof(closed)) == 0)
+            errx(99, "a socket that does not listen was reached");
+        usleep(100000);
+        if (i == 0)
+            close(fd);
+        create("after", 1);
+    }
+}
+
 /* Submits one operation, and waits for it. */
 static void through_ring(struct io_uring_sqe operation)
 {
@@ -273,6 +347,11 @@ static void conceal(void)
     MUST(ioctl(datagrams, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}));
     MUST(write(MUST(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE)), &nothing, sizeof(nothing)));
     MUST(write(MUST(open(".", O_TMPFILE | O_WRONLY, 0600)), block, 1));
+    dup2(MUST(open("code", O_RDONLY)), 100);
+    int code = MUST(open("/proc/self/fd/100", O_RDWR));
+    MUST(mmap(NULL, 1, PROT_WRITE, MAP_SHARED, code, 0));
+    MUST(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE, 100, 0));
+    MUST(chmod("/dev/fd/100", 0700));
     if (*argument)
         through_ring((struct io_uring_sqe){IORING_OP_SEND, .fd = datagrams, .addr = (long)block, .len = 1});
 }
@@ -336,9 +415,10 @@ int main(int argc, char **argv)
         const char *name;
         void (*plant)(void);
     } causes[] = {
-        {"config", config}, {"save", save},         {"stall", stall},     {"bytes", bytes},     {"lock", lock},
-        {"hog", hog},       {"network", network},   {"intrude", intrude}, {"conceal", conceal}, {"named", named},
-        {"faults", faults}, {"messages", messages}, {"chatter", chatter},
+        {"config", config},   {"save", save},       {"stall", stall},       {"bytes", bytes},
+        {"lock", lock},       {"hog", hog},         {"network", network},   {"intrude", intrude},
+        {"conceal", conceal}, {"abandon", abandon}, {"locks", locks},       {"rereads", rereads},
+        {"named", named},     {"faults", faults},   {"messages", messages}, {"chatter", chatter},
     };
 
     argument = argc > 2 ? argv[2] : "";

@@ -107,6 +107,7 @@ static void write_reports(const struct request *request, struct analysis *analys
 int main(int argc, char **argv)
 {
     struct request request = {0};
+    struct report_options other_options;
     struct analysis *other = NULL;
     bool whole = true;
 
@@ -123,7 +124,9 @@ int main(int argc, char **argv)
         page_prepare(analysis);
     read_traces(analysis, request.files, request.file_count);
     if (request.other) {
-        other = analysis_new(&request.options);
+        other_options = request.options;
+        other_options.pid_count = 0; /* the other run had other pids */
+        other = analysis_new(&other_options);
         analysis_require(other, &report_diff);
         read_traces(other, &request.other, 1);
         diff_against(analysis, other);

@@ -30,12 +30,13 @@ struct finding {
 struct audit {
     struct analysis *analysis;
     struct map *findings;
+    struct map *mappings; /* by path: whether it was mapped to be changed, and to run, as ABI_PROT_ bits */
     u64 unnamed, opaque, asynchronous, unknown_calls;
 };
 
 static void begin(void *state, struct analysis *analysis)
 {
-    *(struct audit *)state = (struct audit){analysis, analysis_map(analysis)};
+    *(struct audit *)state = (struct audit){analysis, analysis_map(analysis), analysis_map(analysis)};
 }
 
 static struct finding *note(struct audit *audit, const struct task *task, enum topic topic, const char *what,
@@ -78,6 +79,18 @@ static void note_change(struct audit *audit, const struct task *task, const stru
     finding->actions |= action->actions & ACTIONS_THAT_CHANGE;
     if (finding->count == 1)
         note_handoff(audit, task, action->path, 0);
+}
+
+/* Two mappings of one file do the work of one that is writable and executable. */
+static void note_mapping(struct audit *audit, const struct call *call, const struct task *task,
+                         const struct file_action *action)
+{
+    const u32 both = ABI_PROT_WRITE | ABI_PROT_EXEC;
+    u32 use = (action->actions >> ACTION_SHARED & 1 ? ABI_PROT_WRITE : 0) | (call->slots[2] & ABI_PROT_EXEC);
+
+    if (use && action->path && (*MAP_AT(audit->mappings, u32, (u64)action->path) |= use) == both)
+        note(audit, task, TOPIC_MEMORY, calls_name(audit->analysis, call),
+             analysis_format(audit->analysis, "%s is mapped both for writing and to run", action->path), 0);
 }
 
 static void note_endpoint(struct audit *audit, const struct task *task, const char *action, const char *address,
@@ -179,6 +192,8 @@ static void take_call(void *state, const struct event *event, struct task *task,
     size_t count = actions_of_call(analysis, call, actions);
     for (size_t i = 0; i < count; i++)
         note_change(audit, task, &actions[i]);
+    if (count && call->row->id == CALL_mmap)
+        note_mapping(audit, call, task, actions);
     if (call->row->classes & CLASS_NET)
         note_network(audit, call, task);
     note_netlink(audit, call, task);
@@ -199,6 +214,11 @@ static void take_call(void *state, const struct event *event, struct task *task,
     }
 }
 
+static const char *about_program(struct audit *audit, const struct task *task, const char *fact)
+{
+    return analysis_format(audit->analysis, "%s %s", task->life->program ?: task->life->comm, fact);
+}
+
 static void take_record(void *state, const struct event *event, struct task *task, bool chosen)
 {
     struct audit *audit = state;
@@ -209,6 +229,10 @@ static void take_record(void *state, const struct event *event, struct task *tas
         return;
     if (record->kind == RECORD_EXEC && (audit->analysis->recording->flight || !event->thread->in_call))
         note(audit, task, TOPIC_PROGRAMS, task->life->program, task->life->command, 0);
+    if (record->kind == RECORD_EXEC && record->code & EXEC_PRIVILEGED)
+        note(audit, task, TOPIC_IDENTITY, "exec", about_program(audit, task, "runs with other ids or capabilities"), 0);
+    if (record->kind == RECORD_EXEC && record->code & EXEC_STACK_RUNS)
+        note(audit, task, TOPIC_MEMORY, "exec", about_program(audit, task, "has an executable stack"), 0);
     if (record->kind == RECORD_RING && actions_of_ring(audit->analysis, event, &action))
         note_change(audit, task, &action);
     audit->opaque += record->kind == RECORD_RING && actions_ring_is_opaque(event);

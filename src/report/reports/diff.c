@@ -187,10 +187,16 @@ static const struct deed *counterpart(const struct diff *in, const struct deed *
     return map_find(in->deeds, key, size);
 }
 
+/* With --pid, only the programs that those processes ran are compared. */
 static void print_only(struct diff *diff, const struct diff *own, const struct diff *other, struct sheet *sheet)
 {
+    struct map *programs = analysis_map(diff->analysis);
+
+    MAP_EACH(diff->deeds, struct deed, deed)
+        map_obtain(programs, deed->comm, strlen(deed->comm), 0);
     MAP_EACH(own->deeds, struct deed, deed)
-        if (!counterpart(other, deed))
+        if (!counterpart(other, deed) &&
+            (!diff->analysis->options->pid_count || map_find(programs, deed->comm, strlen(deed->comm))))
             SHEET_ROW(sheet, NUMBER("count", deed->count), TEXT("comm", deed->comm), TEXT("action", deed->action),
                       TEXT("outcome", outcomes_of(diff, deed)), TEXT("target", deed->target));
 }

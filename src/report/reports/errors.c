@@ -1,8 +1,10 @@
 /*
  * What failed. Most failures are steps of a search, so each thread's recent ones wait for a success that explains
  * them: the same call on the same thing, or for a missing file, any call on a file of the same name. A search is a run
- * of consecutive tries, so a failure stops waiting once its thread has gone on to a few other files.
+ * of consecutive tries, so a failure stops waiting once its thread has gone on to a few other files. No
+ * failure is harmless if its process then names the path on its standard error.
  */
+#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 
@@ -13,6 +15,7 @@
 #define PATIENCE 16 /* in successful looks at other files; an open counts as four */
 #define LAST_KEPT 8
 #define LAST_SHOWN 3
+#define RECENT_KEPT 4
 
 enum standing {
     UNEXPLAINED,
@@ -28,7 +31,8 @@ struct failure {
     enum standing standing; /* FOUND_LATER is decided for each occurrence, by `explained` */
     u64 count, explained;
     u64 last;
-    bool told; /* as one before a bad exit */
+    bool named; /* on its process's standard error */
+    bool told;  /* as one before a bad exit */
 };
 
 struct waiting {
@@ -42,6 +46,10 @@ struct searcher {
     struct waiting *oldest, *newest;
     size_t count;
     u64 looks;
+    struct recent {
+        struct failure *failure;
+        const char *path;  /* as the program gave it */
+    } recent[RECENT_KEPT]; /* the failures that a complaint might name, newest first */
 };
 
 struct last_failures {
@@ -95,7 +103,7 @@ static bool names_something(const struct abi_call *row)
 
 static bool may_matter(const struct abi_call *row)
 {
-    return names_something(row) || row->id == CALL_getsockopt;
+    return names_something(row) || row->id == CALL_getsockopt || row->classes & CLASS_WRITE;
 }
 
 static const char *last_name(const char *path)
@@ -132,7 +140,8 @@ static const char *searched_name(const struct searcher *searcher, const struct c
     const struct waiting *before = searcher->newest;
     size_t length = strlen(failure->target);
 
-    if (failure->error != ENOENT && failure->error != ENOTDIR && !(exec && failure->error == EACCES))
+    if (calls_joins_paths(call) ||
+        (failure->error != ENOENT && failure->error != ENOTDIR && !(exec && failure->error == EACCES)))
         return NULL;
 
     /* After a miss, the loader asks whether the folder is there at all. */
@@ -180,6 +189,27 @@ static void move_last(struct last_failures *lasts, struct failure *failure, u64 
     }
 }
 
+static void put_last(struct errors *errors, struct life *life, struct failure *failure)
+{
+    struct last_failures *lasts = MAP_AT(errors->lasts, struct last_failures, (u64)life);
+
+    lasts->life = life;
+    move_last(lasts, failure, failure->last);
+}
+
+static void remember_path(struct errors *errors, const struct call *call, const struct task *task,
+                          struct failure *failure)
+{
+    int position = call_path_position(call, call_id(call) == CALL_symlink || call_id(call) == CALL_symlinkat);
+    const struct blob *path = position < 0 ? NULL : call_blob(call, position, false);
+
+    if (!path || !path->length)
+        return;
+    struct recent *recent = MAP_AT(errors->searchers, struct searcher, (u64)task)->recent;
+    memmove(recent + 1, recent, (RECENT_KEPT - 1) * sizeof(*recent));
+    *recent = (struct recent){failure, analysis_bytes(errors->analysis, path->bytes, path->length)};
+}
+
 static void note_failure(struct errors *errors, const struct call *call, struct task *task, int error)
 {
     struct analysis *analysis = errors->analysis;
@@ -190,15 +220,48 @@ static void note_failure(struct errors *errors, const struct call *call, struct 
     if (!failure->count++)
         *failure = (struct failure){name, target, task->comm, NULL, error, standing_of(call, error, target), 1};
     failure->last = call->end + analysis->recording->shift;
+    if (target && failure->standing != OPTIONAL)
+        remember_path(errors, call, task, failure);
     if (failure->standing == ROUTINE)
         return;
     if (target && names_something(call->row))
         start_waiting(errors, call, task, failure);
-    if (failure->standing == UNEXPLAINED) {
-        struct last_failures *lasts = MAP_AT(errors->lasts, struct last_failures, (u64)task->life);
+    if (failure->standing == UNEXPLAINED)
+        put_last(errors, task->life, failure);
+}
 
-        lasts->life = task->life;
-        move_last(lasts, failure, failure->last);
+static bool continues_path(char byte)
+{
+    return isalnum((u8)byte) || (byte && strchr("/._-", byte));
+}
+
+static bool has_path(const struct blob *text, const char *path)
+{
+    const char *end = text->bytes + text->length;
+    size_t length = strlen(path);
+
+    for (const char *at = text->bytes; length && (at = memmem(at, end - at, path, length)); at++)
+        if ((at == text->bytes || !continues_path(at[-1])) && (at + length == end || !continues_path(at[length])))
+            return true;
+    return false;
+}
+
+static void note_complaint(struct errors *errors, const struct call *call, const struct task *task)
+{
+    const struct blob *text = call_blob_of_type(call, BLOB_DATA_WRITTEN, 0);
+    struct searcher *searcher = text && text->length ? map_find_number(errors->searchers, (u64)task) : NULL;
+
+    for (size_t i = RECENT_KEPT; searcher && i-- > 0;) {
+        struct failure *failure = searcher->recent[i].failure;
+
+        /* What was made or found in the same place may be named for any reason. */
+        if (!failure || failure->found == failure->target || !has_path(text, searcher->recent[i].path))
+            continue;
+        searcher->recent[i].failure = NULL;
+        failure->named = true;
+        failure->standing = UNEXPLAINED;
+        failure->explained = 0;
+        put_last(errors, task->life, failure);
     }
 }
 
@@ -228,17 +291,19 @@ static void note_success(struct errors *errors, const struct call *call, const s
     if (!target && !(target = calls_target(analysis, call)))
         return;
     const char *name = last_name(target), *called = calls_name(analysis, call);
+    const char *both = calls_joins_paths(call) ? calls_target(analysis, call) : target;
     struct last_failures *lasts = map_find_number(errors->lasts, (u64)task->life);
 
     for (struct waiting **link = &searcher->oldest, *waiting; (waiting = *link);) {
         struct failure *failure = waiting->failure;
-        bool explains = failure->target == target
-                            ? waiting->name || failure->call == called
-                            : waiting->name && !makes_file(call) && is_same_name(waiting->name, name);
+        bool explains =
+            failure->target == target || failure->target == both
+                ? waiting->name || failure->call == called
+                : waiting->name && !failure->named && !makes_file(call) && is_same_name(waiting->name, name);
 
         if (explains) {
             failure->explained += waiting->count;
-            failure->found = target;
+            failure->found = failure->target == both ? both : target;
             if (lasts)
                 move_last(lasts, failure, 0);
         }
@@ -263,6 +328,8 @@ static void take_call(void *state, const struct event *event, struct task *task,
             note_failure(state, call, task, error);
     } else if (names_something(call->row)) {
         note_success(state, call, task);
+    } else if (call->blob_count) {
+        note_complaint(state, call, task);
     }
 }
 

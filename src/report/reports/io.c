@@ -1,4 +1,5 @@
 /* Reads, writes and syncs by file: their sizes and times, and those that a buffer or a cache would have saved. */
+#include "abi/values.h"
 #include "report/calls.h"
 #include "report/reports/parts.h"
 
@@ -6,6 +7,8 @@
 #define TINY_BYTES 64
 #define MANY_TINY 100
 #define MANY_REPEATS 10
+#define JUMPS_KEPT 8
+#define NO_OFFSET (~0ULL)
 
 enum direction {
     READING,
@@ -21,9 +24,9 @@ struct stream {
     bool counter; /* an eventfd or the like, whose reads cannot be larger */
     struct tally *tallies[2];
     u64 calls, bytes, largest, time, tiny;
-    u64 passes, repeats; /* reads that follow an open or a rewind; transfers at the same offset as the last */
-    bool rewound, positioned;
-    u64 offset;
+    u64 passes, repeats;               /* transfers at offset 0, and at one of `jumps` */
+    u64 end;                           /* of the last transfer */
+    u64 jumps[JUMPS_KEPT], jump_count; /* where transfers lately began that did not go on from the last */
     u64 repetition;
 };
 
@@ -63,17 +66,47 @@ static struct stream *stream_of(struct io *io, const struct call *call, int posi
     return stream;
 }
 
-static void note_repetition(struct stream *stream, const struct call *call)
+/* A file's mark is one more than its position, so that a new file's is NO_OFFSET. */
+static void set_position(struct file *file, u64 position)
+{
+    if (file && file->kind == FILE_PATH && !(file->flags & ABI_O_APPEND) &&
+        strncmp(file->name, "/dev/", strlen("/dev/")) != 0)
+        file->mark = position + 1;
+}
+
+/* Where a transfer that succeeded began, or NO_OFFSET. It moves the file's position. */
+static u64 take_offset(const struct call *call, struct file *file)
 {
     enum call_id id = call_id(call);
+    bool has_offset = id == CALL_pread64 || id == CALL_pwrite64 || id == CALL_preadv || id == CALL_pwritev ||
+                      id == CALL_preadv2 || id == CALL_pwritev2;
 
-    if ((id == CALL_pread64 || id == CALL_pwrite64) && call_has_arguments(call)) {
-        stream->repeats += stream->positioned && stream->offset == call_argument(call, 3);
-        stream->positioned = true;
-        stream->offset = call_argument(call, 3);
+    if (!file || !call_has_arguments(call))
+        return NO_OFFSET;
+    if (has_offset && call_argument(call, 3) != NO_OFFSET)
+        return call_argument(call, 3);
+    if (call_classes(call) & CLASS_COPY)
+        file->mark = 0;
+    u64 offset = file->mark - 1;
+    file->mark += file->mark ? call->result : 0;
+    return offset;
+}
+
+static void note_repetition(struct stream *stream, u64 offset, u64 bytes)
+{
+    bool again = false;
+
+    if (offset == NO_OFFSET || !bytes)
+        return;
+    if (offset && offset != stream->end) {
+        for (size_t i = 0; i < JUMPS_KEPT; i++)
+            again |= stream->jumps[i] == offset;
+        if (!again)
+            stream->jumps[stream->jump_count++ % JUMPS_KEPT] = offset;
     }
-    stream->passes += stream->rewound;
-    stream->rewound = false;
+    stream->end = offset + bytes;
+    stream->passes += !offset;
+    stream->repeats += again;
     stream->repetition = stream->passes + stream->repeats;
 }
 
@@ -82,7 +115,7 @@ static void note(struct io *io, const struct event *event, struct occurrence whe
 {
     const struct call *call = event->call;
     struct stream *stream = stream_of(io, call, position, direction);
-    bool idle = calls_is_idle(call);
+    bool idle = calls_is_idle(io->analysis, call);
 
     if (!stream->tallies[idle])
         stream->tallies[idle] =
@@ -94,29 +127,17 @@ static void note(struct io *io, const struct event *event, struct occurrence whe
         stream->largest = MAXIMUM(stream->largest, when.bytes);
         stream->time += idle || when.untimed ? 0 : occurrence_duration(&when);
         stream->tiny += when.bytes && when.bytes <= TINY_BYTES && !stream->counter;
-        note_repetition(stream, call);
+        note_repetition(stream, take_offset(call, call->files[position]), when.bytes);
     }
     if (series_lists(io->series[idle], &when))
         when.detail = calls_describe(io->analysis, event);
     series_add(io->series[idle], stream->tallies[idle], &when);
 }
 
-static void rewind_file(struct io *io, struct file *file)
-{
-    if (!file || file->kind != FILE_PATH)
-        return;
-    struct stream *stream = map_find_number(io->streams, (u64)calls_file_name(io->analysis, file) * 4 + READING);
-    if (stream) {
-        stream->passes = MAXIMUM(stream->passes, 1);
-        stream->rewound = true;
-        stream->positioned = false;
-    }
-}
-
 static bool may_matter(const struct abi_call *row)
 {
     return row->classes & CLASSES_OF_IO || (row->classes & CLASS_FILE && row->result == &type_fd) ||
-           row->id == CALL_lseek;
+           row->id == CALL_lseek || row->id == CALL__llseek;
 }
 
 static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
@@ -126,13 +147,18 @@ static void take_call(void *state, const struct event *event, struct task *task,
     u32 classes = call_classes(call);
     int from, to;
 
-    if (!chosen)
-        return;
     if (!(classes & CLASSES_OF_IO)) {
-        if (classes & CLASS_FILE)
-            rewind_file(io, call->opened);
-        else if (call_id(call) == CALL_lseek && call->returned && call->result == 0)
-            rewind_file(io, call->files[0]);
+        if (call_id(call) == CALL_lseek && call->returned && !call_errno(call))
+            set_position(call->files[0], call->result);
+        else if (call_id(call) == CALL__llseek)
+            set_position(call->files[0], NO_OFFSET);
+        else if (classes & CLASS_FILE)
+            set_position(call->opened, 0);
+        return;
+    }
+    if (!chosen) {
+        for (size_t i = 0; i < ABI_ARGUMENT_LIMIT; i++)
+            set_position(call->files[i], NO_OFFSET);
         return;
     }
     struct occurrence when = calls_occurrence(io->analysis, event, task);

@@ -22,7 +22,7 @@ static void take_call(void *state, const struct event *event, struct task *task,
     struct locks *locks = state;
     const struct call *call = event->call;
 
-    if (!chosen || !calls_is_lock_wait(call))
+    if (!chosen || !calls_is_lock_wait(locks->analysis, call))
         return;
     struct occurrence when = calls_occurrence(locks->analysis, event, task);
     const char *file = calls_file_name(locks->analysis, call->files[0]);

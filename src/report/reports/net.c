@@ -3,6 +3,7 @@
 
 #include "abi/values.h"
 #include "report/calls.h"
+#include "report/reports/parts.h"
 
 enum {
     TCP_STATE_ESTABLISHED = 1,
@@ -11,7 +12,7 @@ enum {
 
 struct peer {
     const char *address, *role;
-    u64 connections, failures, sent, received, weight;
+    u64 connections, failures, abandoned, sent, received, weight;
     int error;
 };
 
@@ -21,7 +22,8 @@ struct listener {
 };
 
 struct pending {
-    u64 start;
+    struct file *file; /* held, so that no other comes to have its address */
+    struct occurrence when;
     const char *address;
 };
 
@@ -72,8 +74,15 @@ static void end_connect(struct net *net, const char *address, struct occurrence 
     when.detail = error ? calls_error_name(net->analysis, error) : NULL;
     peer->connections += !error && !when.open;
     peer->failures += when.failed;
+    peer->abandoned += when.open;
     peer->error = error ? error : peer->error;
     series_add(net->connects, series_tally(net->connects, address), &when);
+}
+
+static void forget_pending(struct net *net, struct pending *pending)
+{
+    file_release(pending->file);
+    map_remove(net->connecting, pending);
 }
 
 static void note_connect(struct net *net, const struct call *call, struct occurrence when)
@@ -84,31 +93,61 @@ static void note_connect(struct net *net, const struct call *call, struct occurr
 
     if (!address || error == EALREADY || abi_is_restart(error) || (error == EISCONN && !pending))
         return;
-    if (error == EINPROGRESS && call->files[0]) {
-        *MAP_AT(net->connecting, struct pending, (u64)call->files[0]) = (struct pending){when.start, address};
-        return;
-    }
     if (pending) {
-        when.start = pending->start;
-        map_remove(net->connecting, pending);
+        when.start = error == EINPROGRESS ? when.start : pending->when.start;
+        forget_pending(net, pending);
+    }
+    if (error == EINPROGRESS && call->files[0]) {
+        *MAP_AT(net->connecting, struct pending, (u64)call->files[0]) =
+            (struct pending){file_hold(call->files[0]), when, address};
+        return;
     }
     when.untimed |= error == EINPROGRESS;
     end_connect(net, address, when, error == EISCONN || error == EINPROGRESS ? 0 : error);
 }
 
-/* A connect in the background has ended when the program asks its outcome, or moves data. */
+static void abandon(struct net *net, struct pending *pending, u64 end)
+{
+    pending->when.end = end;
+    pending->when.open = true;
+    pending->when.untimed |= pending->when.start < net->analysis->broken_at;
+    end_connect(net, pending->address, pending->when, 0);
+    forget_pending(net, pending);
+}
+
+/* A connect in the background has ended when the program asks its outcome, moves data, or closes the socket. */
 static void note_progress(struct net *net, const struct call *call, struct occurrence when)
 {
-    bool made = call_id(call) == CALL_socket || call_id(call) == CALL_accept || call_id(call) == CALL_accept4;
-    struct pending *pending = map_find_number(net->connecting, (u64)(made ? call->opened : call->files[0]));
+    const u32 holders = 2; /* once no descriptor is left: the call, and `pending` */
+    struct pending *pending = map_find_number(net->connecting, (u64)call->files[0]);
     int error = call_classes(call) & (CLASS_READ | CLASS_WRITE) ? call_errno(call) : calls_socket_error(call);
 
-    if (!pending || !call->returned || (!made && (error < 0 || error == EAGAIN)))
+    if (!pending || !call->returned)
         return;
-    when.start = pending->start;
-    if (!made)
+    if (call_id(call) == CALL_close && pending->file->references == holders) {
+        abandon(net, pending, when.start);
+    } else if (error >= 0 && error != EAGAIN) {
+        when.start = pending->when.start;
         end_connect(net, pending->address, when, error);
-    map_remove(net->connecting, pending);
+        forget_pending(net, pending);
+    }
+}
+
+static void abandon_all(void *state)
+{
+    struct net *net = state;
+
+    for (struct pending *pending; (pending = map_next(net->connecting, NULL));)
+        abandon(net, pending, life_end(net->analysis, pending->when.task->life));
+}
+
+u64 net_abandoned(void *net)
+{
+    u64 count = 0;
+
+    MAP_EACH(((struct net *)net)->peers, struct peer, peer)
+        count += peer->abandoned;
+    return count;
 }
 
 static void add_bytes(struct net *net, const struct call *call, int position, size_t message, u64 bytes, bool sent)
@@ -159,6 +198,11 @@ static bool only_peeks(const struct call *call)
            call_argument(call, id == CALL_recvmsg ? 2 : 3) & ABI_MSG_PEEK;
 }
 
+static bool may_matter(const struct abi_call *row)
+{
+    return row->classes & (CLASS_NET | CLASS_READ | CLASS_WRITE | CLASS_COPY) || row->id == CALL_close;
+}
+
 static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
 {
     struct net *net = state;
@@ -166,13 +210,13 @@ static void take_call(void *state, const struct event *event, struct task *task,
     enum call_id id = call_id(call);
     int from, to;
 
-    if (!chosen || !(call_classes(call) & (CLASS_NET | CLASS_READ | CLASS_WRITE | CLASS_COPY)))
+    if (!call->row || !may_matter(call->row))
         return;
-    if (id == CALL_connect)
+    if (id == CALL_connect && chosen)
         note_connect(net, call, calls_occurrence(net->analysis, event, task));
     else if (net->connecting->count)
         note_progress(net, call, calls_occurrence(net->analysis, event, task));
-    if (!call->returned || call_errno(call) || only_peeks(call))
+    if (!chosen || !call->returned || call_errno(call) || only_peeks(call))
         return;
     calls_transfer(call, &from, &to);
     if (from >= 0)
@@ -244,12 +288,13 @@ static void print(void *state, struct sheet *sheet)
     struct analysis *analysis = net->analysis;
 
     MAP_EACH(net->peers, struct peer, peer)
-        peer->weight |= (u64)(peer->failures && !peer->connections) << 63; /* one that was never reached comes first */
+        peer->weight |= (u64)((peer->failures || peer->abandoned) && !peer->connections)
+                        << 63; /* one that was never reached comes first */
     sheet_table(sheet, "peers", "Peers");
     for (struct peer **at = RANKED(analysis, net->peers, struct peer, weight), *peer; (peer = *at); at++)
         SHEET_ROW(sheet, RARE("connections", peer->connections), RARE("failures", peer->failures),
-                  BYTES("sent", peer->sent), BYTES("received", peer->received), TEXT("role", peer->role),
-                  TEXT("error", peer->error ? calls_error_name(analysis, peer->error) : NULL),
+                  RARE("abandoned", peer->abandoned), BYTES("sent", peer->sent), BYTES("received", peer->received),
+                  TEXT("role", peer->role), TEXT("error", peer->error ? calls_error_name(analysis, peer->error) : NULL),
                   TEXT("peer", peer->address));
     sheet_table(sheet, "listeners", "Listeners");
     for (struct listener **at = RANKED(analysis, net->listeners, struct listener, accepted); *at; at++)
@@ -274,6 +319,9 @@ const struct report report_net = {
     begin,
     take_call,
     take_record,
+    .pause = abandon_all,
+    .end = abandon_all,
     .print = print,
+    .only_calls = may_matter,
     .only_events = {EVENT_tcp_state, EVENT_tcp_retransmit, EVENT_net_drop},
 };

@@ -38,7 +38,7 @@ static void take_call(void *state, const struct event *event, struct task *task,
     if (!chosen || call_classes(call) & CLASS_NO_RETURN)
         return;
     struct occurrence when = calls_occurrence(syscalls->analysis, event, task);
-    bool idle = calls_is_idle(call);
+    bool idle = calls_is_idle(syscalls->analysis, call);
     struct series *series = syscalls->series[idle];
     struct tally *unlisted = NULL,
                  **tally = call->row ? &syscalls->tallies[idle][call->row->abi][call->row->index] : &unlisted;
