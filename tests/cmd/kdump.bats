@@ -78,7 +78,9 @@ setup() {
     [[ $output == *'CALL  clock_nanosleep(CLOCK_REALTIME'*'tv_nsec=300000000'* ]]
     run -0 kdump --since -250ms
     [[ $output == *'PROC  exit status 0' && $output != *'CALL  clock_nanosleep'* ]]
-    run -0 kdump --until +250ms
+    # The start is the recorder's, which may be long before the sleep's.
+    limit=$(kdump --format json | jq -s '(map(select(.name == "clock_nanosleep"))[0].time - .[0].time) * 1000 + 250 | floor')
+    run -0 kdump --until "+${limit}ms"
     [[ $output == *execve* && $output != *'RET   clock_nanosleep'* ]]
     run -1 sh -c 'cat ktrace.out | kdump -f - --since -1s'
     [[ $output == *'not a pipe'* ]]

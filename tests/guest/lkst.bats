@@ -74,6 +74,14 @@ in_cgroup() {
 }
 
 @test "a warning, an oops, an OOM kill and a hung task each take a snapshot" {
+    # A write to a loop device over a frozen file system stays in flight until the thaw. The disk is made ready first,
+    # since a request that chanced to be slow would start the rule's cooldown.
+    mount_scratch_disk disk
+    truncate -s 1M disk/image
+    modprobe loop
+    loop=$(losetup --find --show disk/image)
+    fsfreeze -f disk
+
     start_recorder --on warn:snapshot --on block=500ms:snapshot --size 4m
     expect_kernel_warnings on
     echo lookalike >/proc/provoke
@@ -90,12 +98,6 @@ in_cgroup() {
         'MEM   reclaim_end scope=cgroup pages='
     rmdir /sys/fs/cgroup/small
 
-    # A write to a loop device over a frozen file system stays in flight until the thaw.
-    mount_scratch_disk disk
-    truncate -s 1M disk/image
-    modprobe loop
-    loop=$(losetup --find --show disk/image)
-    fsfreeze -f disk
     echo 1 >/proc/sys/kernel/hung_task_timeout_secs
     dd if=/dev/zero of="$loop" count=1 oflag=direct 3>&- &
     eventually saved_shows 'rule=block=500ms:snapshot .* latency=[0-9.]+m?s stuck=1'
@@ -118,9 +120,9 @@ in_cgroup() {
     mkfifo pipe
     exec 7<>pipe
     in_cgroup chosen cat <&7 3>&- &
-    sleep 100 3>&- &
+    sleep 600 3>&- &
     outsider=$!
-    in_cgroup chosen/inner sleep 100 3>&- &
+    in_cgroup chosen/inner sleep 600 3>&- &
     eventually saved_shows 'rule=syscall=1s,clock_nanosleep:snapshot task=[0-9]+\(sleep\) latency=[0-9.]+s stuck=1'
     in_cgroup chosen flock pipe flock pipe true 3>&- &
     eventually saved_shows 'rule=syscall=1s,!execve:snapshot task=[0-9]+\(flock\) .* stuck=1'

@@ -60,13 +60,15 @@ load ../ktrace
 }
 
 @test "a reader that stalls costs no record and does not hold up the program" {
-    count=$(scaled 300000 5000)
+    # The calls outgrow a ring, but one round's fit, and listing a trace drains it. So only the reader can cause a loss.
+    rounds=$(scaled 150 4)
     mkfifo gate
-    kstrace -e getpgid -f bash -c '"$0" calls "$1"; echo >gate' "$WORKLOAD" "$count" 2>&1 | {
+    kstrace --buffer-size 512k -e getpgid -f sh -c 'for _ in $(seq "$1"); do "$0" calls 2000; ktrace --list >/dev/null; done
+        echo >gate' "$WORKLOAD" "$rounds" 2>&1 | {
         read -r _ <gate
-        grep -c '^\[pid.*getpgid(0' # not the shell's own, at its start
+        grep -c '^\[pid.*getpgid(0'
     } >seen
-    [[ $(<seen) == "$count" ]]
+    [[ $(<seen) == $((rounds * 2000)) ]]
 }
 
 @test "ktrace --stacks stores names, and --path keeps only the calls on a file" {

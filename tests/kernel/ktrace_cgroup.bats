@@ -30,6 +30,7 @@ inside() {
     mkdir -p "$container/init"
     serve inside "$container/init" unshare -pf
     mapfile -t members <"$container/init/cgroup.procs"
+    for pid in "${members[@]}"; do eventually is_in_state "$pid" S; done
     ktrace --cgroup-of "${members[0]}"
     [[ $(listed targets) == "$container" ]]
     ask look /resident

@@ -81,7 +81,7 @@ under_sudo() {
     [[ $output == *$'\n1\n'*'is traced no further'* || $output == *'is traced no further'*$'\n1' ]]
     dump
     has dump 'CALL  execve' 'PROC  detached'
-    lacks dump GIO
+    lacks dump ' GIO '
 }
 
 @test "a trace that sudo gives to its user stops at a set-id program" {

@@ -126,6 +126,9 @@ IN_PLACE=(append kstrace kdump perfetto kreport page dtrace header freopen)
 
     rotated() { ask noise 50 && [[ $(stat -c %i theirs/trace.moved/file) != "$first" ]]; }
     eventually rotated
+    # A rotation that is under way would replace the link. Changing a trace waits until all of it is written.
+    eventually is_in_state "$SERVER" S
+    ktrace -c -t u -p "$SERVER"
     as_nobody ln -sf ../../kept/file theirs/trace.moved/file
     has_stopped() { ask noise 50 && ! ktrace --list | grep -qF "$PWD"; }
     eventually has_stopped
