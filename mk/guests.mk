@@ -1,12 +1,9 @@
 # Cross builds, and the files that the guests run.
 
 HOST_MACHINE := $(shell uname -m)
-GUESTS ?= 6.1-x86_64 6.12-x86_64 6.1-aarch64
-FOREIGN_BUILD_x86_64 := $(BUILD)/amd64
-FOREIGN_BUILD_aarch64 := $(BUILD)/arm64
+from_tools = $(shell BUILD=$(BUILD) bash -c 'source tools/lib.bash && $(1)')
+GUESTS ?= $(sort $(call from_tools,echo $${!KERNEL_PACKAGES[*]}))
 machine_of = $(lastword $(subst -, ,$(1)))
-build_for = $(if $(filter $(1),$(HOST_MACHINE)),$(BUILD),$(FOREIGN_BUILD_$(1)))
-cross_compile_for = $(if $(filter $(1),$(HOST_MACHINE)),,$(1)-linux-gnu-)
 
 # A cross build links against the guests' libraries, unless SYSROOT names others.
 ifneq ($(and $(CROSS_COMPILE),$(MACHINE)),)
@@ -16,7 +13,7 @@ endif
 ALL_CFLAGS += --sysroot=$(SYSROOT)
 endif
 
-.PHONY: check-guests guest-programs-x86_64 guest-programs-aarch64
+.PHONY: check-guests guest-programs-$(HOST_MACHINE)
 check-guests: all test-programs $(GUESTS:%=guest-files-%)
 	@BUILD=$(BUILD) tools/check guests $(GUESTS)
 
@@ -26,5 +23,5 @@ guest-files-%: guest-programs-$$(call machine_of,$$*)
 
 guest-programs-$(HOST_MACHINE): all test-programs
 
-$(filter-out %-$(HOST_MACHINE),guest-programs-x86_64 guest-programs-aarch64): guest-programs-%:
-	@$(MAKE) --no-print-directory CROSS_COMPILE=$(call cross_compile_for,$*) BUILD=$(call build_for,$*) all test-programs
+guest-programs-%:
+	@$(MAKE) --no-print-directory CROSS_COMPILE=$*-linux-gnu- BUILD=$(call from_tools,build_for $*) all test-programs

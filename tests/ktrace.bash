@@ -72,8 +72,9 @@ is_gone() {
 }
 
 # listed FIELD [FILE]: what ktrace --list says of the trace that writes the file. Other traces may be running.
+# Under emulation jq takes half a second to start.
 listed() {
-    ktrace --list --json | jq -r --arg file "$PWD/${2:-ktrace.out}" "select(.file == \$file).$1"
+    ktrace --list --json | sed -En "\\|\"file\":\"$PWD/${2:-ktrace.out}\"|s/.*\"$1\":(\"([^\"]*)\"|([^,}]*)).*/\\2\\3/p"
 }
 
 # Moves to a folder that anyone can reach, with copies of the commands, and sets WORKLOAD to the copy.

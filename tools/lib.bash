@@ -13,6 +13,12 @@ declare -A KERNEL_PACKAGES=(
     [6.1-aarch64]=linux-image-arm64
 )
 declare -A DEBIAN_ARCHITECTURES=([x86_64]=amd64 [aarch64]=arm64)
+declare -A QEMU_MACHINES=(
+    [x86_64]='-machine pc -cpu qemu64,+smep,+smap,+rdrand'
+    [aarch64]='-machine virt,gic-version=3 -cpu cortex-a72'
+)
+# On arm64 a randomised kernel isolates its page tables despite mitigations=off, and each switch empties QEMU's TLB.
+declare -A BOOT_OPTIONS=([x86_64]='console=ttyS0 tsc=reliable no_timer_check' [aarch64]='console=ttyAMA0 kpti=0')
 
 die() {
     echo "${0##*/}: $*" >&2
@@ -28,7 +34,7 @@ packages() {
     ' "$ROOT/tools/packages.txt" | sort -u
 }
 
-# build_for MACHINE: the build folder for that machine, as mk/guests.mk fills it.
+# build_for MACHINE: the build folder for that machine.
 build_for() {
     if [[ $1 == "$HOSTTYPE" ]]; then echo "${BUILD:-build}"; else echo "${BUILD:-build}/${DEBIAN_ARCHITECTURES[$1]}"; fi
 }

@@ -47,7 +47,8 @@ is_deadlocked() {
     ktrace -t n -p "$SERVER"
     ask look /one
     ktrace -t c -p "$SERVER"
-    [[ $(listed points) == cn && $(listed targets) == "$SERVER" && $(listed lost) == 0 ]]
+    ktrace --list --json | jq -se --arg file "$PWD/ktrace.out" --arg pid "$SERVER" \
+        'any(.file == $file and .points == "cn" and .targets == $pid and .lost == 0)'
     [[ $(ktrace --list) == *"cn "*" $SERVER "*"$PWD/ktrace.out"* ]]
     ask calls 1
     ktrace -c -t n -p "$SERVER"
