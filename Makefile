@@ -14,21 +14,24 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+ARCH_FLAGS := -DARCH_HEADER='"abi/arch/$(MACHINE).h"'
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
-ALL_CPPFLAGS = -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Isrc -Iinclude -isystem $(BUILD)/gen $(CPPFLAGS)
+ALL_CPPFLAGS = -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(ARCH_FLAGS) -Isrc -Iinclude -isystem $(BUILD)/gen $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections $(WARNINGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
 # With --as-needed a command depends only on the libraries that it calls.
 LIBS = -lbpf -ldw -lelf -lzstd -lm
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -Wall -Wextra -Wno-unused-parameter \
 	-Wno-missing-field-initializers \
-	$(if $(WERROR),-Werror) -DTARGET_$(MACHINE) -Isrc -idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null)
+	$(if $(WERROR),-Werror) $(ARCH_FLAGS) -Isrc -idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null)
 
 SOURCES := $(sort $(shell find src -name '*.c' ! -name '*.bpf.c'))
 BPF_SOURCES := $(sort $(shell find src -name '*.bpf.c'))
 COMMANDS := $(patsubst src/cmd/%/main.c,%,$(wildcard src/cmd/*/main.c))
+# dtrace is a port of its own, which CONTRIBUTING.md describes.
+COMMANDS := $(filter-out $(if $(wildcard src/d/library/$(MACHINE).d),,dtrace),$(COMMANDS))
 LIBRARY_SOURCES := $(filter-out $(wildcard src/cmd/*/*.c),$(SOURCES))
 LIBRARY := $(BUILD)/obj/libtrace.a
 SKELETONS := $(BPF_SOURCES:src/%.bpf.c=$(BUILD)/gen/%.skel.h)

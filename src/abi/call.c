@@ -4,34 +4,35 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "abi/native.h"
 #include "abi/rows.h"
 #include "base/memory.h"
 
+#define ABI(constant, number, name, word, audit, table, machine) table
+#define TABLE(name) extern const struct architecture architecture_##name;
+#define NO_TABLE
+#include "abi/abis.def"
+#undef ABI
+#undef TABLE
+#undef NO_TABLE
+
 static const struct {
     const char *name;
+    u32 audit;
     const struct architecture *architecture;
     const char *machine;
 } abis[ABI_LIMIT] = {
-    [ABI_X86_64] = {"x86_64", &architecture_x86_64, "x86_64"},
-    [ABI_I386] = {"i386", &architecture_i386, "i686"},
-    [ABI_ARM64] = {"arm64", &architecture_arm64, "aarch64"},
-    [ABI_X32] = {"x32", NULL},
-    [ABI_ARM32] = {"arm", NULL},
+#define ABI(constant, number, name, word, audit, table, machine) [number] = {name, audit, table, machine},
+#define TABLE(name) &architecture_##name
+#define NO_TABLE NULL
+#include "abi/abis.def"
 };
 
 static struct abi_call *tables[ABI_LIMIT];
 
 enum abi_id abi_native(void)
 {
-#if defined(__x86_64__)
-    return ABI_X86_64;
-#elif defined(__i386__)
-    return ABI_I386;
-#elif defined(__aarch64__)
-    return ABI_ARM64;
-#else
-#error "this architecture has no table: see CONTRIBUTING.md"
-#endif
+    return ARCH_NATIVE_ABI;
 }
 
 const char *abi_name(enum abi_id abi)
@@ -43,6 +44,14 @@ enum abi_id abi_of_machine(const char *machine)
 {
     for (u32 abi = 0; abi < ABI_LIMIT; abi++)
         if (abis[abi].machine && strcmp(abis[abi].machine, machine) == 0)
+            return abi;
+    return 0;
+}
+
+enum abi_id abi_of_audit(u32 architecture)
+{
+    for (u32 abi = 0; abi < ABI_LIMIT; abi++)
+        if (abis[abi].audit == architecture)
             return abi;
     return 0;
 }

@@ -92,10 +92,13 @@ const char *abi_name(enum abi_id abi);
 /* The native ABI of a machine as uname(2) names it; 0 if it has no table. */
 enum abi_id abi_of_machine(const char *machine);
 
+/* The ABI that seccomp and ptrace name by an AUDIT_ARCH constant; 0 if there is none. */
+enum abi_id abi_of_audit(u32 architecture);
+
 /* The bytes in a pointer or a long. */
 static inline unsigned abi_word_size(enum abi_id abi)
 {
-    return abi == ABI_I386 || abi == ABI_ARM32 ? 4 : 8;
+    return ABI_IS_WORD32(abi) ? 4 : 8;
 }
 
 /* NULL if the ABI has no table or the table no such call. Any numbers are safe to pass. */

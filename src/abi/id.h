@@ -1,14 +1,24 @@
-/* The system call conventions. Trace files hold these numbers, so they never change. BPF programs include this too. */
+/* The system call conventions. BPF programs include this too. */
 #pragma once
 
 enum abi_id {
-    ABI_X86_64 = 1,
-    ABI_I386 = 2,
-    ABI_ARM64 = 3,
-    ABI_X32 = 4,   /* recognised, without a table: its calls are shown by number */
-    ABI_ARM32 = 5, /* the same */
+#define ABI(constant, number, ...) ABI_##constant = (number),
+#include "abi/abis.def"
+#undef ABI
     ABI_LIMIT
 };
+
+#define ABI_BIT(abi) (1U << (abi))
+
+enum {
+#define ABI(constant, number, name, word, ...) | ((word) == 4) << (number)
+    ABI_BITS_OF_WORD32 = 0
+#include "abi/abis.def"
+#undef ABI
+};
+
+/* Whether its pointers and longs have 32 bits. */
+#define ABI_IS_WORD32(abi) ((abi) < ABI_LIMIT && ABI_BITS_OF_WORD32 & ABI_BIT(abi))
 
 /* Every table's numbers are below this. */
 #define ABI_CALL_LIMIT 512

@@ -49,7 +49,6 @@ struct selector {
 
 extern const struct row abi_rows[CALL_ID_LIMIT];
 extern const struct selector abi_selectors[]; /* ends with a zeroed one */
-extern const struct architecture architecture_x86_64, architecture_i386, architecture_arm64;
 
 const struct architecture *abi_architecture(enum abi_id abi);
 

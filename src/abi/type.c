@@ -13,11 +13,16 @@
 #define K(name, value) CONSTANT(#name, value, 0, 0)
 #define BITS(name, value, mask) CONSTANT(#name, value, mask, 0)
 #define ONLY(name, value, abis) CONSTANT(#name, value, 0, abis)
-#define X86_64 ABI_BIT(ABI_X86_64)
-#define I386 ABI_BIT(ABI_I386)
-#define ARM64 ABI_BIT(ABI_ARM64)
-#define X86 (X86_64 | I386)
-#define WORD64 (X86_64 | ARM64)
+
+/* The sets of ABIs that ONLY takes. */
+enum {
+#define ABI(constant, ...) constant = ABI_BIT(ABI_##constant),
+#include "abi/abis.def"
+    X86 = X86_64 | I386,
+    EVERY = (ABI_BIT(ABI_LIMIT) - 2) & ~(X32 | ARM32), /* that has a table */
+    NOT_ARM = EVERY & ~ARM64,
+    WORD64 = EVERY & ~ABI_BITS_OF_WORD32,
+};
 
 #define FIELDS(...) LIST(fields, abi_field, __VA_ARGS__)
 #define FIELD(label, of, offset64, offset32, ...)                                                              \

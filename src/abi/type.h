@@ -42,13 +42,11 @@ enum abi_kind {
     KIND_SPECIAL, /* no table can describe it: its blob type picks a decoder */
 };
 
-#define ABI_BIT(abi) (1U << (abi))
-
 struct abi_constant {
     const char *name;
     u64 value;
     u64 mask; /* among flags, the bits of the field that this is one value of; else 0 */
-    u8 abis;  /* the ABI_BITs of those that have it; 0 for all */
+    u16 abis; /* the ABI_BITs of those that have it; 0 for all */
 };
 
 enum field_flag {
@@ -86,7 +84,7 @@ struct abi_type {
 /* Which of a pair of sizes or offsets holds for the ABI. */
 static inline unsigned abi_layout(enum abi_id abi)
 {
-    return abi == ABI_I386 || abi == ABI_ARM32;
+    return ABI_IS_WORD32(abi);
 }
 
 static inline size_t abi_type_size(const struct abi_type *type, enum abi_id abi)

@@ -5,6 +5,10 @@
 
 enum {
     ABI_AT_FDCWD = -100,
+    ABI_O_WRONLY = 01,
+    ABI_O_CREAT = 0100,
+    ABI_O_EXCL = 0200,
+    ABI_O_TRUNC = 01000,
     ABI_O_CLOEXEC = 0x80000,
     ABI_O_PATH = 010000000,
     ABI_O_CREATES = 020000100,  /* O_CREAT and __O_TMPFILE */

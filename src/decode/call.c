@@ -66,7 +66,7 @@ bool call_opens(const struct call *call, u64 *flags)
             abi_field_load(&type_open_how, call->abi, "flags", how->bytes, how->length, flags);
         return true;
     case CALL_creat:
-        *flags = 01101; /* O_WRONLY | O_CREAT | O_TRUNC */
+        *flags = ABI_O_WRONLY | ABI_O_CREAT | ABI_O_TRUNC;
         return true;
     case CALL_open_tree:
     case CALL_open_tree_attr:
@@ -77,12 +77,13 @@ bool call_opens(const struct call *call, u64 *flags)
     }
 }
 
-/* Whether the call opened its path in a way that fails for a symbolic link. Arm has its own O_NOFOLLOW. */
+/* Whether the call opened its path in a way that fails for a symbolic link. */
 static bool refused_links(const struct call *call)
 {
-    u64 flags = 0, no_follow = call->abi == ABI_ARM64 ? 0100000 : 0400000;
+    u64 flags = 0, no_follow;
 
-    return call->returned && !call_errno(call) && call_opens(call, &flags) && flags & no_follow;
+    return call->returned && !call_errno(call) && call_opens(call, &flags) &&
+           abi_constant_value(&type_open_flags, call->abi, "O_NOFOLLOW", &no_follow) && flags & no_follow;
 }
 
 bool call_path(const struct call *call, size_t position, struct buffer *out, u32 *solid)

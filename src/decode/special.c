@@ -138,18 +138,14 @@ static void add_band(const struct value_maker *maker, struct value *info, struct
 
 static void add_refused_call(const struct value_maker *maker, struct value *info, struct span fields)
 {
-    static const u32 architectures[] = {[ABI_X86_64] = 0xc000003e, [ABI_I386] = 0x40000003, [ABI_ARM64] = 0xc00000b7};
     size_t word = abi_word_size(maker->abi);
 
     value_add_number(maker, info, "si_call_addr", &type_pointer, fields, 0);
     u64 number = value_add_number(maker, info, "si_syscall", &type_uint, fields, word)->number;
     u64 architecture = value_add_number(maker, info, "si_arch", &type_audit_architecture, fields, word + 4)->number;
-    for (u32 abi = 0; abi < COUNT_OF(architectures) && maker->style != STYLE_COMPLETE; abi++) {
-        const struct abi_call *call = architectures[abi] == architecture ? abi_call(abi, (u32)number) : NULL;
-
-        if (call)
-            value_replace(info, "si_syscall", value_wrap(make_word(maker, call->name), "__NR_", NULL));
-    }
+    const struct abi_call *call = abi_call(abi_of_audit((u32)architecture), (u32)number);
+    if (call && maker->style != STYLE_COMPLETE)
+        value_replace(info, "si_syscall", value_wrap(make_word(maker, call->name), "__NR_", NULL));
 }
 
 static void add_kernel_fields(const struct value_maker *maker, struct value *info, struct span fields, u64 signal,

@@ -22,13 +22,7 @@
         (variable) <= (highest);           \
     })
 
-#if defined(TARGET_x86_64)
-#include "kernel/arch/x86_64.bpf.h"
-#elif defined(TARGET_aarch64)
-#include "kernel/arch/aarch64.bpf.h"
-#else
-#error "this architecture has no header in src/kernel/arch"
-#endif
+#include "abi/native.h"
 
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10

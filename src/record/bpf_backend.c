@@ -222,7 +222,7 @@ static int prepare(struct bpf_backend *backend, struct error *error)
     backend->status->collector = getpid();
     backend->status->viewer = options->live ? getppid() : 0;
     backend->base.rings = ring_set_open(object->maps.rings, object->maps.doorbell, size, error);
-    if (!backend->base.rings || plans_build(object->bss->plans, abi_native(), options, error) < 0)
+    if (!backend->base.rings || plans_build(object->bss->plans, options, error) < 0)
         return -1;
     backend->base.doorbell = ring_set_fd(backend->base.rings);
     return options->cgroup ? aim_at_cgroup(backend, error) : 0;

@@ -3,12 +3,8 @@
 #include <ktrace/utrace.h>
 #include <unistd.h>
 
+#include "abi/native.h"
 #include "kernel/load.h"
-
-enum abi_id plans_compatible_abi(enum abi_id native)
-{
-    return native == ABI_X86_64 ? ABI_I386 : 0;
-}
 
 struct timing {
     bool at_entry, at_exit, repeatable;
@@ -89,16 +85,15 @@ static int add_variants(struct plan_entry *plans, u32 index, enum abi_id abi, co
     return 0;
 }
 
-int plans_build(struct plan_entry plans[PLAN_COUNT], enum abi_id native, const struct record_options *options,
-                struct error *error)
+int plans_build(struct plan_entry plans[PLAN_COUNT], const struct record_options *options, struct error *error)
 {
     for (u32 index = 0; index <= PLAN_UNKNOWN; index++) {
-        enum abi_id abi = index < ABI_CALL_LIMIT ? native : plans_compatible_abi(native);
+        enum abi_id abi = index < ABI_CALL_LIMIT ? ARCH_NATIVE_ABI : ARCH_COMPAT_ABI;
         u32 number = index % ABI_CALL_LIMIT;
 
         if (index == PLAN_UNKNOWN || !abi) {
-            plans[index] =
-                (struct plan_entry){.mode = mode_of(options, native, ABI_CALL_LIMIT), .plan.argument_count = 6};
+            plans[index] = (struct plan_entry){.mode = mode_of(options, ARCH_NATIVE_ABI, ABI_CALL_LIMIT),
+                                               .plan.argument_count = 6};
             continue;
         }
         abi_plan(abi, number, &plans[index].plan);

@@ -4,12 +4,8 @@
 #include "record/options.h"
 #include "record/shared.h"
 
-/* The ABI whose plans follow the native ones, or 0. */
-enum abi_id plans_compatible_abi(enum abi_id native);
-
 /* Fills zeroed `plans`. Fails only if the table has outgrown the room for variants. */
-int plans_build(struct plan_entry plans[PLAN_COUNT], enum abi_id native, const struct record_options *options,
-                struct error *error);
+int plans_build(struct plan_entry plans[PLAN_COUNT], const struct record_options *options, struct error *error);
 
 /* The settings that follow from the options. */
 struct hook_settings plans_settings(const struct record_options *options);

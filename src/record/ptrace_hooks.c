@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "abi/native.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "kernel/cgroup.h"
@@ -29,8 +30,7 @@ int ptrace_hooks_prepare(const struct record_options *options, struct ring *ring
     the_ring = ring;
     ring_geometry = geometry;
     doorbell_fd = doorbell;
-    native_abi = abi_native();
-    return plans_build(plans, native_abi, options, error);
+    return plans_build(plans, options, error);
 }
 
 void ptrace_hooks_may_wait(bool allowed)
@@ -107,9 +107,9 @@ static u16 abi_of(const struct __ptrace_syscall_info *info)
 {
     const u32 x32_bit = 0x40000000;
 
-    if (info->arch == AUDIT_ARCH_X86_64)
-        return (u32)info->entry.nr >> 30 == x32_bit >> 30 ? ABI_X32 : ABI_X86_64;
-    return info->arch == AUDIT_ARCH_I386 ? ABI_I386 : info->arch == AUDIT_ARCH_ARM ? ABI_ARM32 : native_abi;
+    if (info->arch == AUDIT_ARCH_X86_64 && (u32)info->entry.nr >> 30 == x32_bit >> 30)
+        return ABI_X32;
+    return abi_of_audit(info->arch);
 }
 
 static void enter(struct tracee *tracee, const struct __ptrace_syscall_info *info)
@@ -147,7 +147,7 @@ static bool has_signal(struct buffer *status, const char *set, int number)
 static bool was_trapped(const struct traced *thread)
 {
     struct buffer status = {0};
-    u64 rolled_back = native_abi == ABI_X86_64 ? thread->header.code : thread->args[0];
+    u64 rolled_back = ARCH_ROLLS_BACK_TO_NUMBER ? thread->header.code : thread->args[0];
     siginfo_t info;
 
     if ((u64)thread->result != rolled_back ||

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "abi/native.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "kernel/cgroup.h"
@@ -258,7 +259,7 @@ static void write_totals(struct recording *recording)
             sum->errors, sum->wall_time, sum->cpu_time};
 
         total.record.size = sizeof(total);
-        total.record.abi = index / ABI_CALL_LIMIT == 1 ? plans_compatible_abi(abi_native()) : abi_native();
+        total.record.abi = index / ABI_CALL_LIMIT == 1 ? ARCH_COMPAT_ABI : ARCH_NATIVE_ABI;
         if (sum->calls)
             trace_writer_add(recording->writer, &total.record);
     }

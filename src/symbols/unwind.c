@@ -10,26 +10,13 @@
 
 #define MOST_FRAMES 256
 
-#ifdef __x86_64__
 enum {
-    FRAME_POINTER = 6,
-    STACK_POINTER = 7,
-    PROGRAM_COUNTER_WORD = 16
+    FRAME_POINTER = ARCH_DWARF_FRAME_POINTER,
+    STACK_POINTER = ARCH_DWARF_STACK_POINTER
 };
-#define ADDRESS_MASK (~0ULL)
+
 /* The word of struct pt_regs that holds each DWARF register. */
-static const u8 words[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
-#else
-enum {
-    FRAME_POINTER = 29,
-    STACK_POINTER = 31,
-    PROGRAM_COUNTER_WORD = 32
-};
-/* Pointer authentication signs a return address in its top bits. */
-#define ADDRESS_MASK ((1ULL << 48) - 1)
-static const u8 words[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
-                           16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
-#endif
+static const u8 words[] = {ARCH_DWARF_REGISTERS};
 
 struct registers {
     u64 values[FRAME_REGISTER_COUNT];
@@ -226,7 +213,7 @@ static bool step(struct walk *walk, struct address_space *space)
     walk->end = UNWIND_STUCK;
     if (!(rules ? step_by_rules(walk, rules) : step_over_signal(walk, space) || step_by_frame_pointer(walk)))
         return false;
-    walk->program_counter &= ADDRESS_MASK;
+    walk->program_counter &= ARCH_ADDRESS_MASK;
     walk->end = rules && walk->program_counter == 0 ? UNWIND_COMPLETE : UNWIND_STUCK;
 
     /* A caller outside all code is a misreading, and is better left out than shown. */
@@ -245,7 +232,7 @@ enum unwind_end unwind(struct address_space *space, const struct unwind_sample *
         walk.registers.values[number] = saved[words[number]];
         walk.registers.known |= 1U << number;
     }
-    walk.program_counter = saved[PROGRAM_COUNTER_WORD];
+    walk.program_counter = saved[ARCH_INSTRUCTION_REGISTER];
     walk.stack_start = saved[UNWIND_STACK_POINTER_WORD];
     for (*count = 0; *count < room;) {
         frames[(*count)++] = (struct unwind_frame){walk.program_counter, walk.is_return_address};

@@ -5,19 +5,13 @@
  */
 #pragma once
 
+#include "abi/native.h"
 #include "symbols/address_space.h"
 
-#ifdef __x86_64__
 enum {
-    UNWIND_REGISTER_WORDS = 21,
-    UNWIND_STACK_POINTER_WORD = 19
+    UNWIND_REGISTER_WORDS = ARCH_USER_REGISTERS,
+    UNWIND_STACK_POINTER_WORD = ARCH_STACK_REGISTER
 };
-#else
-enum {
-    UNWIND_REGISTER_WORDS = 34,
-    UNWIND_STACK_POINTER_WORD = 31
-};
-#endif
 
 struct unwind_sample {
     const void *registers; /* the start of the kernel's struct pt_regs, or of ptrace's struct user_regs_struct */

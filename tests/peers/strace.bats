@@ -108,8 +108,7 @@ with socket.create_server(("127.0.0.1", 0)) as server:
     # Those that would change the machine, never return here, or that no program can make by itself.
     local left_out=' cell_configure cell_create cell_info cell_kill cell_open init_module ioperm iopl kexec_file_load
         kexec_load pause pidfd_configure reboot setdomainname sethostname settimeofday sync uprobe uretprobe vfork vhangup '
-    local table=$ROOT/src/abi/arch/x86_64.c name
-    [[ $(uname -m) == x86_64 ]] || table=$ROOT/src/abi/arch/arm64.c
+    local table=$ROOT/src/abi/arch/$HOSTTYPE.c name
     grep -ohP '(\bIS|^NUMBERED)\(\d+, \K\w+' "$table" "$ROOT"/src/abi/calls/*.def | while read -r name; do
         [[ $left_out == *[[:space:]]${name}[[:space:]]* ]] || grep -q "^$name(" kstrace.txt || echo "$name"
     done >never_made

@@ -54,7 +54,7 @@ TYPED_HOOK(sys_exit)
     u8 ipc = ipc_positions(abi, number);
     s64 result = arguments[1];
 
-    if (abi == ABI_I386 || abi == ABI_ARM32)
+    if (ABI_IS_WORD32(abi))
         result = (u32)result >= (u32)-4095 ? (s64)(s32)result : (s64)(u32)result;
     if (UNLIKELY(ipc)) {
         u64 args[6];

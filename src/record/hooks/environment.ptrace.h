@@ -17,11 +17,10 @@ static struct plan_entry *plans;
 static struct ring *the_ring;
 static struct ring_geometry ring_geometry;
 static int doorbell_fd;
-static enum abi_id native_abi;
 static bool may_wait;
 
-#define NATIVE_ABI native_abi
-#define COMPAT_ABI plans_compatible_abi(native_abi)
+#define NATIVE_ABI ARCH_NATIVE_ABI
+#define COMPAT_ABI ARCH_COMPAT_ABI
 #define own_memory_read memory_read
 #define repeat(count, step, context)                               \
     do {                                                           \

@@ -9,11 +9,12 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "abi/values.h"
 #include "report/calls.h"
 
 #define OUTCOMES_KEPT 4
 #define RANDOM_LENGTH 6
-#define OPEN_NEW 0300 /* O_CREAT | O_EXCL */
+#define OPEN_NEW (ABI_O_CREAT | ABI_O_EXCL)
 
 struct deed {
     const char *comm, *action, *target;

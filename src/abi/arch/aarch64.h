@@ -1,19 +1,24 @@
-/* What BPF programs need to know about arm64: the registers of a system call, and the order of stores. */
+/* arm64, as abi/native.h describes. */
 #pragma once
 
-/* The ABIs that have call tables. */
 #define ARCH_NATIVE_ABI ABI_ARM64
 #define ARCH_COMPAT_ABI 0
+#define ARCH_ROLLS_BACK_TO_NUMBER 0
+#define ARCH_USER_REGISTERS 34
+#define ARCH_INSTRUCTION_REGISTER 32
+#define ARCH_STACK_REGISTER 31
+#define ARCH_DWARF_REGISTERS \
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
+#define ARCH_DWARF_FRAME_POINTER 29
+#define ARCH_DWARF_STACK_POINTER 31
+#define ARCH_ADDRESS_MASK ((1ULL << 48) - 1)
+
+#ifdef __bpf__
 
 /* An exchange is the only barrier that BPF has on every supported kernel. */
 #define STORE_RELEASE(place, value) ((void)__sync_lock_test_and_set(&(place), (value)))
 
 #define TIF_32BIT 22
-
-/* The registers as user space sees them: how many, and which are the instruction and stack pointers. */
-#define ARCH_USER_REGISTERS 34
-#define ARCH_INSTRUCTION_REGISTER 32
-#define ARCH_STACK_REGISTER 31
 
 struct thread_info {
     unsigned long flags;
@@ -65,3 +70,5 @@ static INLINE u64 arch_instruction(const struct pt_regs *registers)
 {
     return BPF_CORE_READ(registers, pc);
 }
+
+#endif

@@ -60,4 +60,4 @@ static const struct form forms[] = {
 };
 // clang-format on
 
-const struct architecture architecture_arm64 = {forms, COUNT_OF(forms), everywhere, .mask_offset = 168};
+const struct architecture architecture_aarch64 = {forms, COUNT_OF(forms), everywhere, .mask_offset = 168};

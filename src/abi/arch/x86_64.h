@@ -1,9 +1,18 @@
-/* What BPF programs need to know about x86-64: the registers of a system call, and the order of stores. */
+/* x86-64, as abi/native.h describes. */
 #pragma once
 
-/* The ABIs that have call tables. */
 #define ARCH_NATIVE_ABI ABI_X86_64
 #define ARCH_COMPAT_ABI ABI_I386
+#define ARCH_ROLLS_BACK_TO_NUMBER 1
+#define ARCH_USER_REGISTERS 21
+#define ARCH_INSTRUCTION_REGISTER 16
+#define ARCH_STACK_REGISTER 19
+#define ARCH_DWARF_REGISTERS 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16
+#define ARCH_DWARF_FRAME_POINTER 6
+#define ARCH_DWARF_STACK_POINTER 7
+#define ARCH_ADDRESS_MASK (~0ULL)
+
+#ifdef __bpf__
 
 /* Stores are seen in order, so only the compiler needs a barrier. */
 #define STORE_RELEASE(place, value)          \
@@ -14,11 +23,6 @@
 
 #define TS_COMPAT 0x2
 #define X32_CALL_BIT 0x40000000
-
-/* The registers as user space sees them: how many, and which are the instruction and stack pointers. */
-#define ARCH_USER_REGISTERS 21
-#define ARCH_INSTRUCTION_REGISTER 16
-#define ARCH_STACK_REGISTER 19
 
 struct thread_info {
     u32 status;
@@ -79,3 +83,5 @@ static INLINE u64 arch_instruction(const struct pt_regs *registers)
 {
     return BPF_CORE_READ(registers, ip);
 }
+
+#endif

@@ -1,0 +1,18 @@
+/*
+ * The machine that this build is for. Its header, arch/MACHINE.h, defines:
+ *
+ *     ARCH_NATIVE_ABI, ARCH_COMPAT_ABI   the ABIs of its calls that have tables; the second may be 0
+ *     ARCH_ROLLS_BACK_TO_NUMBER          whether a call that is rolled back returns its number, or its first argument
+ *     ARCH_USER_REGISTERS                how many words the registers are, as ptrace and perf events give them
+ *     ARCH_INSTRUCTION_REGISTER, ARCH_STACK_REGISTER    two of those words
+ *     ARCH_DWARF_REGISTERS               the word of each register, in the order of DWARF's numbers
+ *     ARCH_DWARF_FRAME_POINTER, ARCH_DWARF_STACK_POINTER    two of those numbers
+ *     ARCH_ADDRESS_MASK                  the bits of a return address that are not its signature
+ *
+ * For BPF programs, which include it through kernel/kernel.bpf.h, it also has STORE_RELEASE and the arch_ functions.
+ */
+#pragma once
+
+#include "abi/id.h"
+
+#include ARCH_HEADER
