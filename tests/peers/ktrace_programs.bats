@@ -8,7 +8,7 @@ load ../ktrace
     echo 'int one(void) { return 1; }' >one.c
     echo 'int one(void); int main(void) { return one() + 41; }' >main.c
     printf 'answer: one.o main.o\n\tcc -o $@ $^\n' >Makefile
-    run -0 env -u MAKEFLAGS ktrace -i make -s -j2
+    run -0 env -u MAKEFLAGS CCACHE_DISABLE=1 ktrace -i make -s -j2
     [[ $output == '' ]]
     run -42 ./answer
     dump
