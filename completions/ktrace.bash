@@ -53,8 +53,8 @@ _ktrace_value() {
     provider) _ktrace_words dtrace syscall profile sdt fbt proc sched io ip tcp udp vminfo sysinfo lockstat ;;
     setting)
         _ktrace_words {aggsize,bufsize,cpu,dynvarsize,nspec,scratchsize,specsize,stackframes,strsize,ustackframes}= \
-            agghist aggnonzero aggsortkey aggsortrev aggzoom defaultargs noresolve slowattach bufpolicy={switch,fill,ring} \
-            oformat={text,json,folded,flamegraph}
+            agghist aggnonzero aggsortkey aggsortrev aggzoom defaultargs nokill noresolve slowattach \
+            bufpolicy={switch,fill,ring} oformat={text,json,folded,flamegraph}
         ;;
     trigger)
         case $cur in

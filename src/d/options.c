@@ -57,6 +57,7 @@ static const struct option table[] = {
     {FIELD(errtags, SWITCH)},
     {FIELD(flowindent, SWITCH), .dynamic = true},
     {FIELD(libdir, WORD), .detail = ""},
+    {FIELD(nokill, SWITCH)},
     {FIELD(nolibs, SWITCH)},
     {FIELD(noresolve, SWITCH)},
     {FIELD(nspec, NUMBER), .high = 65535},

@@ -31,7 +31,7 @@ struct d_options {
     u64 bufsize;                /* 0 lets the program's probes decide */
     u64 statusrate, switchrate; /* 0 is as soon as there is news */
     u64 aggsortkey, aggsortkeypos, aggsortpos, aggsortrev, agghist, aggnonzero, aggzoom;
-    u64 slowattach;
+    u64 nokill, slowattach;
     u64 flowindent, printsize, quiet, rawbytes, stackindent;
     struct d_words cppargs, cpppath, libdir;
 };

@@ -69,9 +69,12 @@ static pid_t wait_for(pid_t pid, int *status)
  * A child whose parent dies just now would be traced by init, and stay stopped for ever. So it dies with its parent,
  * until the parent has seen it stop and asked ptrace for the same. Its exit status is the errno of what failed.
  */
-static _Noreturn void become_command(pid_t parent, const char *path, char *const words[])
+static _Noreturn void become_command(pid_t parent, const char *path, char *const words[], bool is_apart)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* In a process group alone, it would be stopped when it read the terminal. */
+    if (is_apart)
+        setsid();
     if (getppid() == parent && ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0) {
         raise(SIGSTOP);
         prctl(PR_SET_PDEATHSIG, 0);
@@ -80,14 +83,14 @@ static _Noreturn void become_command(pid_t parent, const char *path, char *const
     _exit(errno);
 }
 
-static int start_held(struct d_target **list, const char *command, const char *path, char *const words[],
+static int start_held(struct d_target **list, const char *command, const char *path, char *const words[], bool is_apart,
                       struct error *error)
 {
     pid_t parent = getpid(), pid = fork();
     if (pid < 0)
         return error_system(error, "failed to execute %s", words[0]);
     if (pid == 0)
-        become_command(parent, path, words);
+        become_command(parent, path, words, is_apart);
     int status = 0;
     while (wait_for(pid, &status) == pid && WIFSTOPPED(status) && WSTOPSIG(status) != SIGTRAP) {
         ptrace(PTRACE_SETOPTIONS, pid, NULL, (void *)PTRACE_O_EXITKILL);
@@ -103,14 +106,14 @@ static int start_held(struct d_target **list, const char *command, const char *p
     return target->descriptor < 0 ? error_system(error, "cannot watch %s", words[0]) : 0;
 }
 
-int d_target_start(struct d_target **list, const char *command, struct error *error)
+int d_target_start(struct d_target **list, const char *command, bool is_apart, struct error *error)
 {
     char *text = memory_string(command);
     char **words = split_words(text);
     char *path = words && words[0] ? exec_find(words[0], error) : NULL;
     int result = -1;
     if (path)
-        result = start_held(list, command, path, words, error);
+        result = start_held(list, command, path, words, is_apart, error);
     else if (!words || !words[0])
         error_set(error, "failed to execute '%s': %s", command,
                   words ? "there is no command" : "a quote is not closed");
@@ -138,11 +141,11 @@ void d_targets_release(struct d_target *list)
     }
 }
 
-void d_targets_free(struct d_target *list)
+void d_targets_free(struct d_target *list, bool spares)
 {
     for (struct d_target *next; list; list = next) {
         next = list->next;
-        if (list->command) {
+        if (list->command && (!spares || list->is_held || list->has_ended)) {
             kill(list->pid, SIGKILL);
             wait_for(list->pid, NULL);
         }

@@ -33,13 +33,12 @@ END
 
 @test "a thread's wait for its request starts and ends, with the request's facts" {
     mount_scratch_disk disk
-    dd if=/dev/zero of=disk/data bs=64k count=32 conv=fsync status=none
+    dd if=/dev/zero of=disk/data bs=64k count=1 conv=fsync status=none
     # A request can finish before its thread sleeps, so this reads until one has not.
-    echo 'while dd if=disk/data of=/dev/null bs=64k iflag=direct status=none; do :; done' >work
-    dtrace -q -c 'sh work' -o out -n '
+    dtrace -q -c "$SUBJECT direct" -o out -n '
         self int64_t request;
         io:::start { block[arg0] = args[0]->b_blkno; }
-        io:::wait-* /execname == "dd" && args[0]->b_bcount == 65536/ {
+        io:::wait-* /pid == $target && args[0]->b_bcount == 65536/ {
             printf("%s %s %d %d\n", probename, args[1]->dev_pathname, args[0]->b_flags == B_READ, probename == "wait-start" ||
                 args[0]->b_blkno == block[arg0] && self->request == arg0);
             self->request = arg0;

@@ -14,6 +14,8 @@ teardown() {
 @test "the guide's process behind slow disk I/O is found" {
     ln -s "$(command -v dd)" backup
     dd if=/dev/zero of=disk/data bs=64k count=24 oflag=direct status=none
+    # A journal's commit beside the reads could issue one of them, or have its own issued by dd.
+    sync -f disk
     dtrace -s "$ROOT/share/dtrace/iolatency.d" -o latency -c 'dd if=disk/data of=/dev/null bs=4k count=7 iflag=direct'
     [[ $(awk '/^  [a-z]/ { disk = $1 } /\|/ { sum += $NF } END { print disk, sum }' latency) == "${SCRATCH_DISK##*/} 7" ]]
 

@@ -5,6 +5,10 @@ load ../helpers
 
 SUBJECT=$PROGRAMS/dtrace_subject
 
+teardown() {
+    [[ -z ${tracer:-} ]] || kill -KILL "$tracer" 2>/dev/null || true
+}
+
 @test "types, variables, subroutines and built-in variables have their values" {
     cgroup=$(sed -n 's/^0:://p' /proc/self/cgroup)
     dtrace -s "$ROOT/tests/d/language.d" "$(pwd -P)" "${cgroup:-/}" "$EPOCHSECONDS" >out
@@ -70,7 +74,7 @@ SUBJECT=$PROGRAMS/dtrace_subject
             printf("%d %d\n", arg0, errno); self->wall = timestamp; self->run = vtimestamp;
         }
         syscall::getpgid:entry /self->wall/ {
-            printf("slept %d\n", vtimestamp > self->run && timestamp - self->wall - (vtimestamp - self->run) > 150000000);
+            printf("slept %d\n", vtimestamp > self->run && timestamp - self->wall - (vtimestamp - self->run) > 20000000);
         }'
     [[ $(<out) == "made.txt 644"$'\n''hello\033[2J '"$(pwd -P)/made.txt"$'\n-2 2\nslept 1' ]]
 }
@@ -92,9 +96,10 @@ SUBJECT=$PROGRAMS/dtrace_subject
 @test "an interrupt fires END and prints the aggregations; JSON is one object a line" {
     dtrace -x oformat=json -o out -n 'BEGIN { @n["k"] = sum(3); @h = quantize(5); printf("%s=%d", "a\"", 1); }
         profile-97 /0/ { } END { trace(0xffffffffffffffff); }' 3>&- &
+    tracer=$!
     eventually grep -qs BEGIN out
-    kill -INT $!
-    wait $!
+    kill -INT "$tracer"
+    wait "$tracer"
     jq -es '.[0].output == [{text: "a\"=1", values: ["a\"", 1]}] and .[1].name == "END" and
         .[1].output == ["18446744073709551615"] and (.[2] | .name == "@n" and .keys == ["k"] and .value == 3) and
         .[3].buckets == [{label: "4", value: 4, count: 1}]' out
@@ -105,7 +110,7 @@ SUBJECT=$PROGRAMS/dtrace_subject
     [[ $output == *'Destructive actions not allowed'* && ! -e ran ]]
     run -1 dtrace -wn 'BEGIN { panic(); }'
     [[ $output == *'could not enable tracing: panic( ) is not possible'* ]]
-    run -0 dtrace -qw -c "$SUBJECT files" -n 'self int made;
+    run -0 --separate-stderr dtrace -qw -c "$SUBJECT files" -n 'self int made;
         syscall::openat:entry /pid == $target && self->made/ { system("echo %s", shellquote(copyinstr(arg1))); }
         syscall::pread64:entry /pid == $target && arg2 == 5/ { self->made = 1; }
         syscall::getpgid:entry /pid == $target/ { freopen("%s.txt", "other"); printf("gone"); ftruncate(); printf("killed"); raise(SIGKILL); }'
@@ -113,7 +118,7 @@ SUBJECT=$PROGRAMS/dtrace_subject
 }
 
 @test "stop() stops the process, and -F indents by the flow of calls" {
-    run -0 dtrace -wF -c "$SUBJECT files" -n 'syscall::getpgid: /pid == $target/ { }
+    run -0 --separate-stderr dtrace -wF -c "$SUBJECT files" -n 'syscall::getpgid: /pid == $target/ { }
         syscall::getpgid:return /pid == $target/ { stop(); }
         sched:::sleep /pid == $target && curlwpsinfo->pr_state == SSTOP/ { asleep = 1; }
         tick-50ms /asleep/ { system("grep State /proc/%d/status", $target); exit(0); }'
@@ -128,12 +133,12 @@ SUBJECT=$PROGRAMS/dtrace_subject
 }
 
 @test "copyout and copyoutstr change the child's memory, or the kernel's refusal is named" {
-    run dtrace -qw -c "$SUBJECT files" -n 'syscall::write:entry /pid == $target && arg2 == 9/ {
+    run --separate-stderr dtrace -qw -c "$SUBJECT files" -n 'syscall::write:entry /pid == $target && arg2 == 9/ {
         copyout("HE", arg1, 2); copyoutstr("L", arg1 + 3, 2); }'
     if [[ ${GUEST:-} || $status == 0 ]]; then
         [[ $status == 0 && $output == HElL ]]
     else
-        [[ $status == 1 && $output == *'this kernel lets no BPF program write to a process'* ]]
+        [[ $status == 1 && $stderr == *'this kernel lets no BPF program write to a process'* ]]
     fi
 }
 

@@ -123,7 +123,7 @@ END
 @test "a child's addresses are named on both sides of its exec" {
     cp "$(command -v sh)" first
     cp "$PROGRAMS/probed" second
-    run -0 dtrace -q -c "./first -c './second stacks; ./second stacks; exec true'" -n '
+    run -0 --separate-stderr dtrace -q -c "./first -c './second stacks; ./second stacks; exec true'" -n '
         syscall::execve:entry, syscall::exit_group:entry
         /ppid == $target/ { @[probefunc, umod(curthread->mm->end_code - 1)] = count(); }
         END { printa("%s %A %@d\n", @); }'

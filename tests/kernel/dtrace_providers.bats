@@ -43,7 +43,7 @@ has_fbt() {
         inline psinfo_t *parent = xlate <psinfo_t *> (curthread->real_parent);
         proc:::exit /pid == $target/ { printf("invented %d\n", parent->pr_argc); }
         proc:::exit /pid == $target/ { this->whole = *parent; printf("%s %d\n", this->whole.pr_fname, this->whole.pr_argc); }'
-    [[ $output == *"unknown value (it is in another process's memory)"* && ${#lines[@]} == 1 ]]
+    [[ $output == *"unknown value (it is in another process's memory)"* && $(grep -c 'error on enabled probe' <<<"$output") == 1 ]]
     [[ $(<out) == $'/no/such/program\nexec-failure\n/proc/self/exe\nexec-success\ndtrace -1' ]]
 }
 
@@ -51,7 +51,8 @@ has_fbt() {
     dtrace -q -c "$SUBJECT processes" -o out -n 'inline int ours = pid == $target || ppid == $target;
         sched:::sleep, sched:::on-cpu, sched:::surrender, vminfo:::as_fault, sysinfo:::sysfork, sysinfo:::sysexec,
         sysinfo:::pswitch, sysinfo:::sysread /ours/ { @[probename] = max(1); }
-        sched:::off-cpu /ours/ { @[probename] = max(args[0]->pr_lwpid != tid); @stacks[stack(8)] = count(); }
+        sched:::off-cpu /ours/ { @[probename] = max(args[0]->pr_lwpid != tid); }
+        sched:::off-cpu /ours && curlwpsinfo->pr_state == SSLEEP/ { @stacks[stack(8)] = count(); }
         sched:::wakeup /args[1]->pr_ppid == $target/ { @[probename] = max(args[0]->pr_name == "exe"); }
         sched:::enqueue, sched:::dequeue /args[1]->pr_ppid == $target/ { @[probename] = max(args[2]->cpu_id >= 0); }
         sysinfo:::readch /ours/ { @[probename] = max(arg0 > 0); }

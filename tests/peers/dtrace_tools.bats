@@ -6,11 +6,13 @@ load ../helpers
 tool() {
     run -0 --separate-stderr "$ROOT/share/dtrace/$1.d" -o out -c "$2" "${@:3}"
     cat out
-    [[ -z $stderr ]]
+    # These probes fire in every process, so a busy neighbour can cause a notice of drops.
+    [[ $(grep -Ev 'firings? dropped|mapping drop' <<<"$stderr") == '' ]]
 }
 
 teardown() {
     [[ -z ${server:-} ]] || kill "$server" 2>/dev/null || true
+    [[ -z ${tracer:-} ]] || kill -KILL "$tracer" 2>/dev/null || true
 }
 
 @test "execsnoop shows programs that start, and those that cannot" {
@@ -81,7 +83,7 @@ teardown() {
         server=$!
         eventually test -s port
         "$ROOT/share/dtrace/$1.d" -p "$server" -n 'BEGIN { printf("tracing\n"); }' "${@:2}" >out 2>&1 3>&- &
-        local tracer=$!
+        tracer=$!
         eventually grep -qs tracing out
         "$PROGRAMS/web_server" load "$(<port)" 20
         wait "$server" "$tracer"

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,6 +47,27 @@ static int in_threads(void *(*work)(void *))
     return 0;
 }
 
+/* On a busy machine a timer can expire before its thread has left the processor, so this tries until one has not. */
+static int sleep_off_processor(useconds_t time)
+{
+    struct rusage before, after;
+    do {
+        if (getrusage(RUSAGE_THREAD, &before) < 0 || usleep(time) < 0 || getrusage(RUSAGE_THREAD, &after) < 0)
+            return 1;
+    } while (after.ru_nvcsw == before.ru_nvcsw);
+    return 0;
+}
+
+/* Reads the start of disk/data, past the page cache, until it is killed. */
+static int read_directly(void)
+{
+    static char block[1 << 16] __attribute__((aligned(1 << 12)));
+    int file = open("disk/data", O_RDONLY | O_DIRECT);
+    while (pread(file, block, sizeof(block), 0) == sizeof(block))
+        continue;
+    return 1;
+}
+
 /* The strings are on the stack, since a probe cannot bring a page into memory. */
 static int use_files(void)
 {
@@ -53,7 +75,8 @@ static int use_files(void)
     int file = open(name, O_RDWR | O_CREAT, 0644);
     if (write(file, text, strlen(text)) < 0 || pread(file, back, 5, 0) != 5 || open(missing, O_RDONLY) >= 0)
         return 1;
-    usleep(200000);
+    sleep_off_processor(100000);
+    sleep_off_processor(100000);
     syscall(SYS_getpgid, -1);
     return puts(back) < 0;
 }
@@ -135,11 +158,13 @@ int main(int argc, char **argv)
         return in_threads(map_and_unmap);
     if (strcmp(mode, "files") == 0)
         return use_files();
+    if (strcmp(mode, "direct") == 0)
+        return read_directly();
     if (strcmp(mode, "processes") == 0)
         return use_processes();
     if (strcmp(mode, "untouched") == 0)
         return exec_untouched();
     if (strcmp(mode, "network") == 0)
         return raise_loopback() || use_network(AF_INET) || use_network(AF_INET6);
-    return strcmp(mode, "sleep") == 0 ? usleep(50000) : 2;
+    return strcmp(mode, "sleep") == 0 ? sleep_off_processor(50000) : 2;
 }

@@ -45,7 +45,7 @@ static int fail(const struct error *error)
 static int find_targets(const struct flags *flags, struct d_compiler *compiler, struct error *error)
 {
     for (const struct flag_target *target = flags->targets; target < flags->targets + flags->target_count; target++) {
-        if (target->command ? d_target_start(&compiler->targets, target->command, error) < 0
+        if (target->command ? d_target_start(&compiler->targets, target->command, compiler->options.nokill, error) < 0
                             : d_target_grab(&compiler->targets, target->pid, error) < 0)
             return -1;
     }
@@ -125,7 +125,7 @@ int main(int argc, char **argv)
     compiler = d_compiler_new();
     flags_parse(&flags, compiler, argc, argv);
     int status = flags.generates ? generate(&flags, compiler) : run(&flags, compiler);
-    d_targets_free(compiler->targets);
+    d_targets_free(compiler->targets, compiler->options.nokill);
     d_compiler_free(compiler);
     flags_free(&flags);
     return status;

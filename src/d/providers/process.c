@@ -74,10 +74,10 @@ static void survey_twin(struct d_compiler *compiler, struct d_process *process, 
 {
     struct d_target *twin = NULL;
     struct error error;
-    bool failed = d_target_start(&twin, command, &error) < 0 || loader_run(twin->pid, &error) < 0 ||
+    bool failed = d_target_start(&twin, command, false, &error) < 0 || loader_run(twin->pid, &error) < 0 ||
                   survey_files(compiler, process, twin->pid, &error) < 0;
 
-    d_targets_free(twin);
+    d_targets_free(twin, false);
     if (failed)
         d_fail(compiler, D_NOWHERE, "D_PROC_GRAB", "%s", error.text);
 }
