@@ -21,10 +21,8 @@ $(STATIC_COMMANDS): $(STATIC)/%: $$(call objects,$$(wildcard src/cmd/$$*/*.c pac
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(STATIC_LDFLAGS) -o $@ $^ $(STATIC_LIBS)
 
-# Capstone is large, and only dtrace on x86-64 decodes with it.
-ifeq ($(MACHINE),x86_64)
+# Capstone is large, and only dtrace decodes with it.
 $(STATIC)/dtrace: STATIC_LDFLAGS += -Wl,--undefined=cs_open
-endif
 
 # deb starts another make, which must not read dependency files that this one is still writing.
 check-packages: all static test-programs

@@ -29,6 +29,7 @@ void elf_file_free(struct elf_file *file)
         file->free_frame_rules(file->frame_rules);
     elf_file_free(file->debug);
     symbol_table_free(&file->symbols);
+    symbol_table_free(&file->marks);
     elf_end(file->elf);
     io_close(&file->fd);
     free(file->segments);

@@ -33,6 +33,7 @@ struct elf_file {
     struct elf_file *debug;
     bool sought_debug, has_symbols;
     struct symbol_table symbols;
+    struct symbol_table marks; /* arm64's $d and $x, where data starts among the code and where it ends */
     char *symbols_fault;
     struct frame_rules *frame_rules;
     void (*free_frame_rules)(struct frame_rules *rules); /* so that only those who unwind link libdw */

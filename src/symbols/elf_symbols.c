@@ -127,7 +127,18 @@ static void add_symbol(struct symbol_table *table, const GElf_Sym *entry, const 
     symbol->rank = rank_of(entry, name, length, is_old || (name[length] && name[length + 1] != '@'));
 }
 
-static int add_symbols(struct symbol_table *table, const struct elf_file *file, struct error *error)
+/* Other sections have marks too, with values that are no addresses. Of two at one address, $x sorts last and holds. */
+static void add_mark(struct symbol_table *marks, const struct elf_file *file, const GElf_Sym *entry, const char *name)
+{
+    GElf_Shdr header;
+
+    if (file->machine == EM_AARCH64 && name[0] == '$' && (name[1] == 'd' || name[1] == 'x') &&
+        (!name[2] || name[2] == '.') && gelf_getshdr(elf_getscn(file->elf, entry->st_shndx), &header) &&
+        header.sh_flags & SHF_EXECINSTR)
+        symbol_table_add(marks, entry->st_value, 0, name, 2)->kind = name[1] == 'd' ? SYMBOL_DATA : SYMBOL_FUNCTION;
+}
+
+static int add_symbols(struct elf_file *owner, const struct elf_file *file, struct error *error)
 {
     GElf_Shdr header;
     Elf_Data *versions = elf_getdata(elf_file_section(file, ".gnu.version", &header), NULL);
@@ -150,7 +161,8 @@ static int add_symbols(struct symbol_table *table, const struct elf_file *file, 
                 return elf_file_damaged(file, error, "a symbol's name lies outside its string table");
             if (header.sh_type == SHT_DYNSYM && versions && versions->d_buf)
                 gelf_getversym(versions, i, &version);
-            add_symbol(table, &entry, name, version & VERSION_HIDDEN);
+            add_symbol(&owner->symbols, &entry, name, version & VERSION_HIDDEN);
+            add_mark(&owner->marks, file, &entry, name);
         }
     }
     return 0;
@@ -163,9 +175,10 @@ const struct symbol_table *elf_file_symbols(struct elf_file *file, struct error 
     if (!file->has_symbols) {
         const struct elf_file *debug = elf_file_section(file, ".symtab", &header) ? NULL : elf_file_debug(file);
 
-        if (add_symbols(&file->symbols, file, error) < 0 || (debug && add_symbols(&file->symbols, debug, error) < 0))
+        if (add_symbols(file, file, error) < 0 || (debug && add_symbols(file, debug, error) < 0))
             file->symbols_fault = memory_string(error->text);
         symbol_table_sort(&file->symbols);
+        symbol_table_sort(&file->marks);
         file->has_symbols = true;
     }
     if (!file->symbols_fault)

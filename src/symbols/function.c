@@ -12,9 +12,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "symbols/code.h"
 #include "symbols/frame_rules.h"
 
-#define LARGEST_FUNCTION (4 * MIB)
 #define MOST_PARTS 16
 #define GO_PROLOGUE 10 /* instructions, at most, in the check for room on the stack */
 
@@ -43,65 +43,15 @@ static bool holds(struct function_range range, u64 address)
     return address - range.address < range.size;
 }
 
-/* Decodes as much of a range as it can. */
-static int sweep(struct elf_file *file, struct function_range range, struct instruction **instructions, size_t *count,
-                 struct error *error)
-{
-    const struct elf_segment *segment = elf_file_segment(file, range.address);
-    struct instruction instruction;
-
-    *instructions = NULL;
-    *count = 0;
-    if (instruction_prepare(file->is_64_bit ? file->machine : EM_NONE, error) < 0)
-        return -1;
-    if (range.size == 0 || range.size > LARGEST_FUNCTION)
-        return error_set(error, range.size ? "it is larger than 4 MB" : "nothing in the file gives its size");
-    u8 *bytes = memory_new(range.size);
-    struct instruction_reader reader = {file->machine, bytes, range.size, range.address};
-    bool is_code = segment && segment->is_code && elf_file_copy(file, range.address, bytes, range.size);
-
-    while (is_code && instruction_next(&reader, &instruction))
-        *ARRAY_APPEND(*instructions, *count) = instruction;
-    free(bytes);
-    if (!is_code)
-        return error_set(error, "it lies outside the file's code");
-    return reader.size ? error_set(error, "the bytes at offset 0x%llx are no instruction", range.size - reader.size)
-                       : 0;
-}
-
-static int compare_address(const void *key, const void *element)
-{
-    const struct instruction *instruction = element;
-    u64 address = *(const u64 *)key;
-
-    return address < instruction->address ? -1 : address >= instruction->address + instruction->size;
-}
-
-static const struct instruction *instruction_around(const struct instruction *instructions, size_t count, u64 address)
-{
-    return count ? bsearch(&address, instructions, count, sizeof(*instructions), compare_address) : NULL;
-}
-
 int function_decode(struct elf_file *file, struct function_range body, struct instruction **instructions, size_t *count,
                     struct error *error)
 {
-    int result = sweep(file, body, instructions, count, error);
-
-    for (size_t i = 0; result == 0 && i < *count; i++) {
-        const struct instruction *jump = &(*instructions)[i];
-        const struct instruction *to =
-            jump->flow == FLOW_JUMP ? instruction_around(*instructions, *count, jump->target) : NULL;
-
-        if (to && jump->target - to->address > to->is_locked)
-            result = error_set(error, "the jump at offset 0x%llx lands inside an instruction, so it may hold data",
-                               jump->address - body.address);
-    }
-    if (result < 0) {
-        free(*instructions);
-        *instructions = NULL;
-        *count = 0;
-    }
-    return result;
+    if (code_sweep(file, body, instructions, count, error) == 0 && code_check(file, *instructions, *count, error) == 0)
+        return 0;
+    free(*instructions);
+    *instructions = NULL;
+    *count = 0;
+    return -1;
 }
 
 static bool names_vdso_function(const struct elf_file *file, u64 address)
@@ -189,7 +139,7 @@ static size_t skip_stack_check(const struct instruction *code, size_t count)
     size_t first = 0;
 
     for (size_t i = 0; i + 1 < count && i < GO_PROLOGUE && code[i].flow != FLOW_CALL; i++) {
-        if (code[i].flow == FLOW_JUMP && restarts(code, count, instruction_around(code, count, code[i].target)))
+        if (code[i].flow == FLOW_JUMP && restarts(code, count, code_around(code, count, code[i].target)))
             first = i + 1;
     }
     return first;
@@ -212,7 +162,7 @@ static int decode_first(struct elf_file *file, u64 address, struct instruction *
     struct instruction *code;
     size_t count;
 
-    sweep(file, range, &code, &count, error);
+    code_sweep(file, range, &code, &count, error);
     if (count)
         *first = *code;
     free(code);
@@ -228,6 +178,8 @@ int function_entry(struct elf_file *file, struct function_range body, u64 *addre
     *address = body.address;
     if (decode_first(file, body.address, &first, error) < 0)
         return -1;
+    if (first.is_data)
+        return error_set(error, "it starts with data");
     if (first.takes_probe && !is_go)
         return 0;
     if (function_decode(file, body, &code, &count, error) < 0 || count == 0)
@@ -342,8 +294,8 @@ int function_check_nop(struct elf_file *file, u64 address, struct error *error)
         return -1;
     /* The byte of a nop can also be part of a longer instruction. */
     if (around.size)
-        sweep(file, around, &code, &count, &ignored);
-    const struct instruction *found = instruction_around(code, count, address);
+        code_sweep(file, around, &code, &count, &ignored);
+    const struct instruction *found = code_around(code, count, address);
     bool is_inside = found && found->address != address;
 
     free(code);

@@ -26,7 +26,7 @@ struct function_range function_around(struct elf_file *file, u64 address);
 int function_bodies(struct elf_file *file, const struct symbol *symbol, struct function_range **bodies, size_t *count,
                     struct error *error);
 
-/* Every instruction, as an array to free. Fails unless they fill the range and every jump within it lands on one. */
+/* Every instruction and word of data, as an array to free. Fails unless they fill the range and can be told apart. */
 int function_decode(struct elf_file *file, struct function_range body, struct instruction **instructions, size_t *count,
                     struct error *error);
 

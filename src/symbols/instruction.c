@@ -2,11 +2,13 @@
 
 #include <elf.h>
 
+#include "symbols/disassembler.h"
+
 int instruction_prepare(u16 machine, struct error *error)
 {
-    if (machine == EM_X86_64)
-        return instruction_prepare_x86(error);
-    return machine == EM_AARCH64 ? 0 : error_set(error, "it is not code for x86-64 or arm64");
+    if (machine != EM_X86_64 && machine != EM_AARCH64)
+        return error_set(error, "it is not code for x86-64 or arm64");
+    return disassembler_prepare(machine, error);
 }
 
 bool instruction_next(struct instruction_reader *reader, struct instruction *instruction)
@@ -15,8 +17,13 @@ bool instruction_next(struct instruction_reader *reader, struct instruction *ins
     if (reader->size == 0 || !(reader->machine == EM_X86_64 ? instruction_decode_x86(reader, instruction)
                                                             : instruction_decode_arm(reader, instruction)))
         return false;
-    reader->bytes += instruction->size;
-    reader->size -= instruction->size;
-    reader->address += instruction->size;
+    instruction_skip(reader, instruction->size);
     return true;
+}
+
+void instruction_skip(struct instruction_reader *reader, size_t size)
+{
+    reader->bytes += size;
+    reader->size -= size;
+    reader->address += size;
 }

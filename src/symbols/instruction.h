@@ -28,10 +28,14 @@ struct guard {
 struct instruction {
     u64 address, target;
     u64 reference; /* an address that it puts in a register, or 0 */
+    u64 literal;   /* the address of memory that it uses, found from its own; or 0 */
     struct guard guard;
     enum flow flow;
     u8 size;
+    u8 literal_size; /* on arm64 */
     bool is_nop;
+    bool is_adr;       /* arm64's, unless it makes a return address: its reference may be a table in the function */
+    bool is_data;      /* not an instruction at all, but a word that is kept among them */
     bool takes_probe;  /* the kernel can step over it correctly */
     bool is_skippable; /* it writes only a vector register, so a probe after it sees the same arguments */
     bool is_locked;    /* code may jump over its lock prefix */
@@ -45,13 +49,15 @@ struct instruction_reader {
     u64 pages[32]; /* what the last adrp put in each arm64 register */
 };
 
-/* Makes the decoder for a machine ready. For x86-64 that loads Capstone, which is too large to load at every start. */
+/* Makes the decoder for a machine ready. That loads Capstone. */
 int instruction_prepare(u16 machine, struct error *error);
 
 /* Decodes the next instruction and moves past it. Returns false if the bytes are none. */
 bool instruction_next(struct instruction_reader *reader, struct instruction *instruction);
 
+/* Moves past bytes that are left, without decoding them. */
+void instruction_skip(struct instruction_reader *reader, size_t size);
+
 /* For instruction.c. */
-int instruction_prepare_x86(struct error *error);
 bool instruction_decode_x86(const struct instruction_reader *reader, struct instruction *instruction);
 bool instruction_decode_arm(struct instruction_reader *reader, struct instruction *instruction);

@@ -5,43 +5,15 @@
  * The kernel judges a VEX or EVEX instruction by its opcode byte as if it had no such prefix: it takes vpbroadcastb
  * (7a) and vzeroupper (77) for conditional jumps, and "emulates" them. So none of them is ever given a probe.
  */
-#include <capstone/capstone.h>
-#include <dlfcn.h>
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbols/disassembler.h"
 #include "symbols/instruction.h"
 
-#define QUOTE(text) #text
-#define LIBRARY(version) "libcapstone.so." QUOTE(version)
 #define LONGEST 15
 #define IS_ONE_OF(byte, list) (memchr(list, byte, sizeof(list) - 1) != NULL)
-
-static struct {
-    __typeof__(cs_disasm_iter) *next;
-    csh handle;
-    cs_insn *result;
-} capstone;
-
-int instruction_prepare_x86(struct error *error)
-{
-    if (capstone.result)
-        return 0;
-    void *library = dlopen(LIBRARY(CS_API_MAJOR), RTLD_LAZY);
-
-    if (!library)
-        return error_set(error, "decoding it takes the Capstone library: %s", dlerror());
-    __typeof__(cs_open) *start = dlsym(library, "cs_open");
-    __typeof__(cs_option) *set = dlsym(library, "cs_option");
-    __typeof__(cs_malloc) *allocate = dlsym(library, "cs_malloc");
-
-    capstone.next = dlsym(library, "cs_disasm_iter");
-    if (!start || !set || !allocate || !capstone.next || start(CS_ARCH_X86, CS_MODE_64, &capstone.handle) ||
-        set(capstone.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT) || !(capstone.result = allocate(capstone.handle)))
-        return error_set(error, LIBRARY(CS_API_MAJOR) " cannot decode x86-64");
-    return 0;
-}
 
 /* The length of a ModRM byte with its SIB byte and displacement. */
 static size_t operand_length(const u8 *bytes)
@@ -83,6 +55,18 @@ static void classify_indirect(const char *text, struct instruction *instruction)
         guard->kind = GUARD_TARGET;
 }
 
+/* The address of a memory operand such as -0x10(%rip), or 0. */
+static u64 relative_operand(const cs_insn *found)
+{
+    const char *start = strstr(found->op_str, "(%rip)");
+
+    if (!start || found->id == X86_INS_LEA || found->id == X86_INS_NOP || strncmp(found->mnemonic, "prefetch", 8) == 0)
+        return 0;
+    while (start > found->op_str && !strchr(" *:", start[-1]))
+        start--;
+    return found->address + found->size + strtoll(start, NULL, 0);
+}
+
 static void classify(const u8 *opcode, const cs_insn *found, struct instruction *instruction)
 {
     bool is_near_branch = opcode[0] == 0x0f && opcode[1] >> 4 == 8;
@@ -108,6 +92,7 @@ static void classify(const u8 *opcode, const cs_insn *found, struct instruction 
             (operand.base == REGISTER_X86_PC || !operand.is_memory))
             instruction->reference = operand.displacement + (operand.is_memory ? found->address + found->size : 0);
     }
+    instruction->literal = relative_operand(found);
     instruction->is_nop = found->id == X86_INS_NOP;
     /* Port I/O, software interrupts, hlt, cli, sti and a move to a segment register. */
     if (IS_ONE_OF(opcode[0], "\x6c\x6d\x6e\x6f\x8e\xcc\xcd\xce\xcf\xe4\xe5\xe6\xe7\xec\xed\xee\xef\xf1\xf4\xfa\xfb"))
@@ -117,9 +102,9 @@ static void classify(const u8 *opcode, const cs_insn *found, struct instruction 
 bool instruction_decode_x86(const struct instruction_reader *reader, struct instruction *instruction)
 {
     u8 bytes[2 * LONGEST] = {0};
-    const u8 *opcode = bytes, *cursor = bytes;
+    const u8 *opcode = bytes;
     size_t size = MINIMUM(reader->size, LONGEST), length = 0;
-    uint64_t address = reader->address;
+    const cs_insn *found;
 
     memcpy(bytes, reader->bytes, size);
     instruction->is_locked = bytes[0] == 0xf0;
@@ -129,9 +114,9 @@ bool instruction_decode_x86(const struct instruction_reader *reader, struct inst
     }
     if (IS_ONE_OF(*opcode, "\xc4\xc5\x62")) {
         length = measure_vector(opcode, instruction);
-    } else if (capstone.next(capstone.handle, &cursor, &size, &address, capstone.result)) {
-        instruction->size = capstone.result->size;
-        classify(opcode, capstone.result, instruction);
+    } else if ((found = disassembler_decode(EM_X86_64, bytes, size, reader->address))) {
+        instruction->size = found->size;
+        classify(opcode, found, instruction);
         /* "notrack" marks a jump through a switch's table. */
         if (instruction->flow == FLOW_INDIRECT && bytes[0] == 0x3e)
             instruction->flow = FLOW_NEXT;

@@ -41,9 +41,8 @@ void symbol_table_sort(struct symbol_table *table)
     table->count = kept;
 }
 
-const struct symbol *symbol_table_at(const struct symbol_table *table, u64 address)
+size_t symbol_table_after(const struct symbol_table *table, u64 address)
 {
-    const struct symbol *best = NULL;
     size_t low = 0, high = table->count;
 
     while (low < high) {
@@ -54,6 +53,14 @@ const struct symbol *symbol_table_at(const struct symbol_table *table, u64 addre
         else
             high = middle;
     }
+    return low;
+}
+
+const struct symbol *symbol_table_at(const struct symbol_table *table, u64 address)
+{
+    const struct symbol *best = NULL;
+    size_t low = symbol_table_after(table, address);
+
     for (size_t back = 1; back <= low && back <= LOOK_BACK; back++) {
         const struct symbol *symbol = &table->symbols[low - back];
 

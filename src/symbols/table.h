@@ -29,6 +29,9 @@ struct symbol *symbol_table_add(struct symbol_table *table, u64 address, u64 siz
 /* Orders by address, then rank, and drops repeats. */
 void symbol_table_sort(struct symbol_table *table);
 
+/* The index of the first symbol that starts after the address, or the count. */
+size_t symbol_table_after(const struct symbol_table *table, u64 address);
+
 /* The best symbol that covers the address, or NULL. One without a size covers only its first byte. */
 const struct symbol *symbol_table_at(const struct symbol_table *table, u64 address);
 

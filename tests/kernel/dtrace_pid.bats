@@ -101,6 +101,15 @@ END
     refused 'pid2147483000:::entry' 'there is no process 2147483000'
 }
 
+@test "data among a function's code gets no probe" {
+    run dtrace -q -c "$PROGRAMS/probed calls" -n 'pid$target:a.out:reads_data:return { printf("returns %d\n", arg1); }'
+    if [[ $HOSTTYPE == aarch64 ]]; then
+        [[ $status == 0 && $output == *'result 63'* && $output == *'returns 0'* ]]
+    else
+        [[ $status == 1 && $output == *'reads_data:return: the instruction at offset 0x0 uses data among the code'* ]]
+    fi
+}
+
 @test "user addresses are named after the process has ended, and in generated code" {
     trace stacks '
         pid$target:a.out:twice:entry { @s[ustack(3)] = count(); @f[ufunc(ucaller), umod(ucaller), usym(uregs[R_PC])] = count(); }

@@ -47,6 +47,7 @@ long skip(long number);                        /* a tail call of hop() */
 long if_less(long number, long bound);         /* twice(number) by a conditional tail call, or else 1 */
 long through(long number, long (*next)(long)); /* an indirect jump: to `next`, or within itself if that is NULL */
 long holds_data(void);                         /* has bytes after its return that cannot be decoded as it runs */
+long reads_data(void);                         /* 0, unless its data, which looks like a return, is changed */
 
 #ifdef __x86_64__
 FUNCTION(twice, "lea (%rdi,%rdi), %rax; ret");
@@ -55,13 +56,16 @@ FUNCTION(skip, "inc %rdi; jmp hop");
 FUNCTION(if_less, "cmp %rsi, %rdi; jl twice; mov $1, %eax; ret");
 FUNCTION(through, "lea 1f(%rip), %rax; test %rsi, %rsi; cmovne %rsi, %rax; jmp *%rax; 1: mov $2, %eax; ret");
 FUNCTION(holds_data, "jmp 1f; .byte 0xb8; 1: xor %eax, %eax; nop; nop; ret");
+FUNCTION(reads_data, "movzbl 1f(%rip), %eax; sub $0xc3, %eax; ret; 1: .byte 0xc3");
 #else
 FUNCTION(twice, "add x0, x0, x0; ret");
 FUNCTION(hop, "b twice");
 FUNCTION(skip, "add x0, x0, 1; b hop");
 FUNCTION(if_less, "cmp x0, x1; b.lt twice; mov x0, 1; ret");
 FUNCTION(through, "adr x2, 1f; cmp x1, 0; csel x2, x1, x2, ne; br x2; 1: mov x0, 2; ret");
-FUNCTION(holds_data, "mov x0, 0; ret; .byte 0");
+FUNCTION(holds_data, "mov x0, 0; ret; .inst 0xffffffff");
+FUNCTION(reads_data, "adr x1, 1f; ldp w0, w2, [x1]; ldr w3, 2f; add w0, w0, w2; add w0, w0, w3; ret;"
+                     "1: .word 0xd65f03c0, -0xd65f03c0 - 0xd65f03c0 + 0x200000000; 2: .inst 0xd65f03c0");
 #endif
 
 static KEPT long ten(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j)
@@ -102,7 +106,7 @@ static long calls(void)
     sum += length(text) + 9;
     pthread_create(&thread, NULL, call_in_thread, NULL);
     pthread_join(thread, NULL);
-    return sum + holds_data();
+    return sum + holds_data() + reads_data();
 }
 
 static KEPT long notes(void)

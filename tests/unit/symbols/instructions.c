@@ -54,6 +54,27 @@ TEST(arm_branches)
     assert_false(ARM(0x885ffc20).takes_probe); /* ldaxr */
 }
 
+TEST(arm_instructions_that_are_newer_than_capstone_are_known_and_other_words_are_not)
+{
+    /* paciasp, bti c, casal, ldaddal, ldapr, ldraa, pacia, irg, stg, cpyfp, sdot, sha512h, whilelo, smstart */
+    static const u32 newer[] = {0xd503233f, 0xd503245f, 0x88e0fc41, 0xb8e00020, 0xb8bfc020, 0xf8200420, 0xdac10020,
+                                0x9adf1020, 0xd9200820, 0x19010440, 0x4e829420, 0xce628020, 0x25221fe0, 0xd503477f};
+    static const u32 data[] = {0xffffffff, 0x00010190, 0x02000000, 0xd67f0000};
+    struct instruction instruction;
+
+    for (size_t i = 0; i < COUNT_OF(newer); i++)
+        assert_int_equal(ARM(newer[i]).flow, FLOW_NEXT);
+    for (size_t i = 0; i < COUNT_OF(data); i++)
+        assert_false(instruction_next(&(struct instruction_reader){EM_AARCH64, (const u8 *)&data[i], 4}, &instruction));
+    assert_int_equal(ARM(0xd65f0fff).flow, FLOW_RETURN);   /* retab */
+    assert_int_equal(ARM(0xd71f0822).flow, FLOW_INDIRECT); /* braa */
+    assert_int_equal(ARM(0xd63f083f).flow, FLOW_CALL);     /* blraaz */
+    assert_int_equal(ARM(0x54000051).target, 0x1008);      /* bc.ne */
+    assert_int_equal(ARM(0x9c000040).literal_size, 16);    /* ldr q0 */
+    assert_int_equal(ARM(0x58ffffe0).literal, 0xffc);
+    assert_false(ARM(0x58ffffe0).takes_probe);
+}
+
 static void assert_operand(const struct operand *operand, int size, int base, int index, s64 displacement, bool memory)
 {
     assert_int_equal(operand->is_signed ? -operand->size : operand->size, size);
@@ -114,6 +135,7 @@ int main(void)
         cmocka_unit_test(x86_branches),
         cmocka_unit_test(x86_instructions_that_the_kernel_would_misread_take_no_probe),
         cmocka_unit_test(arm_branches),
+        cmocka_unit_test(arm_instructions_that_are_newer_than_capstone_are_known_and_other_words_are_not),
         cmocka_unit_test(usdt_arguments_of_both_machines),
         cmocka_unit_test(cpp_names_lose_their_parameters_and_return_type),
     };

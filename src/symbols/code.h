@@ -1,0 +1,14 @@
+/* A range of a file as a run of instructions, and the data that hand-written code keeps among them. */
+#pragma once
+
+#include "symbols/function.h"
+
+/* Decodes as much of a range as it can, into an array that is to be freed even on failure. */
+int code_sweep(struct elf_file *file, struct function_range range, struct instruction **code, size_t *count,
+               struct error *error);
+
+/* Fails if a whole function's code shows signs of data that the sweep took for instructions, or the reverse. */
+int code_check(const struct elf_file *file, const struct instruction *code, size_t count, struct error *error);
+
+/* The instruction that holds an address, or NULL. */
+const struct instruction *code_around(const struct instruction *code, size_t count, u64 address);
