@@ -96,8 +96,10 @@ web=$PROGRAMS/web_server
 # Nearly all of the time is the kernel's, patching 40,000 functions and restoring them under emulation.
 @test "classic one-liners: every kernel function" {
     only_on_6_12
-    one_liner '^  vmlinux +[0-9]{4,}$' "$store" 'fbt:::entry { @[probemod] = count(); }'
+    script -qefc "dtrace -o out -c '$store' -n 'fbt:::entry { @[probemod] = count(); }'" messages </dev/null >/dev/null
     cat out messages
+    grep -Eq '^  vmlinux +[0-9]{4,}$' out
     grep -Eq '^  ext4 +[1-9]' out
+    grep -Eq 'attached [0-9]+ of [0-9]{5}' messages
     grep -Eq 'matched [0-9]{5} probes' messages
 }

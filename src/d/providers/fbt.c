@@ -10,112 +10,33 @@
 #include <unistd.h>
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 
 #include "base/io.h"
 #include "base/memory.h"
 #include "d/emit/assembler.h"
+#include "d/providers/fbt_functions.h"
 #include "d/providers/providers.h"
-#include "kernel/features.h"
 #include "kernel/load.h"
 
 enum {
     FENTRY_LIMIT = 8,
     SINGLE_LIMIT = 200, /* of probes that are attached one at a time */
-    REGISTER_ARGUMENTS = 6
+    LINK_SIZE = 10000   /* functions that are attached between two looks at Ctrl-C; each link is slow to remove */
 };
 
 #ifdef __x86_64__
-static const u8 argument_registers[REGISTER_ARGUMENTS] = {14, 13, 12, 11, 9, 8}; /* as words of struct pt_regs */
+static const u8 argument_registers[D_FBT_ARGUMENTS] = {14, 13, 12, 11, 9, 8}; /* as words of struct pt_regs */
 #define RESULT_REGISTER 10
 #else
-static const u8 argument_registers[REGISTER_ARGUMENTS] = {0, 1, 2, 3, 4, 5};
+static const u8 argument_registers[D_FBT_ARGUMENTS] = {0, 1, 2, 3, 4, 5};
 #define RESULT_REGISTER 0
 #endif
 
-static const struct {
-    const char *prefix, *reason;
-} denied[] = {
-    {"bpf_", "runs BPF programs"},
-    {"__bpf_", "runs BPF programs"},
-    {"trace_call_bpf", "runs BPF programs"},
-    {"htab_", "keeps a program's own variables"},
-    {"__htab_", "keeps a program's own variables"},
-    {"copy_from_kernel_nofault", "reads memory for a program"},
-    {"kprobe", "is part of the probe mechanism"},
-    {"kretprobe", "is part of the probe mechanism"},
-    {"fprobe", "is part of the probe mechanism"},
-    {"rethook", "is part of the probe mechanism"},
-    {"ftrace_", "is part of the probe mechanism"},
-    {"__ftrace_", "is part of the probe mechanism"},
-    {"migrate_disable", "is called around every program"},
-    {"migrate_enable", "is called around every program"},
-    {"preempt_count_", "is called around every program"},
-    {"__rcu_read_", "is called around every program"},
-    {"rcu_is_watching", "is called around every program"},
-    {"arch_cpu_idle", "runs while RCU, on which programs rely, is not watching"},
-    {"default_idle", "runs while RCU, on which programs rely, is not watching"},
-};
-
-struct function {
-    const char *name, *module;
-    u64 address;    /* somewhere in it; 0 if tracefs does not say */
-    bool is_wanted; /* by name, and not just by a pattern */
-};
-
-struct state {
-    bool is_known, has_fentry, has_kprobes, has_multi;
-    struct function *functions;
-    size_t count;
-    unsigned enabled;
-};
-
-/* The lines are "[address ]name[ [module]]". */
-static void read_functions(struct d_compiler *compiler, struct state *state, const char *text, bool has_addresses)
+/* Only a listing pays for this. When probes are enabled, the kernel gives its own answer. */
+static bool is_unlisted(struct d_compiler *compiler, const char *name, bool is_return)
 {
-    for (char *rest = (char *)d_copy(compiler, text), *line; (line = strsep(&rest, "\n"));) {
-        struct function function = {.address = has_addresses ? strtoull(line, &line, 16) : 0};
-        line += strspn(line, " ");
-        function.name = strsep(&line, " \t");
-        function.module = line && *line++ == '[' ? strsep(&line, "]") : "vmlinux";
-        if (*function.name)
-            *D_APPEND(compiler, state->functions, state->count) = function;
-    }
-}
-
-/* Without privilege nothing can be tried, and nothing will run; so every function that has a type is offered. */
-static struct state *state_of(struct d_compiler *compiler)
-{
-    struct state *state = d_provider_data(compiler, "fbt", sizeof(*state));
-    struct error error;
-    if (state->is_known)
-        return state;
-    state->is_known = true;
-    state->has_kprobes = load_is_permitted() && feature_require(FEATURE_KPROBES, &error) == 0;
-    state->has_fentry = !load_is_permitted() || feature_require(FEATURE_FENTRY, &error) == 0;
-    if (!state->has_kprobes && !state->has_fentry)
-        return state;
-    read_functions(compiler, state, d_tracefs_text(compiler, "available_filter_functions_addrs"), true);
-    state->has_multi = state->count && d_kernel_find(compiler, "bpf_kprobe_multi_link", BTF_KIND_STRUCT);
-    if (!state->count)
-        read_functions(compiler, state, d_tracefs_text(compiler, "available_filter_functions"), false);
-    const struct btf *btf = state->count ? NULL : d_kernel_btf(compiler);
-    for (u32 id = 1; btf && id < btf__type_cnt(btf); id++) {
-        const struct btf_type *type = btf__type_by_id(btf, id);
-        if (btf_is_func(type))
-            *D_APPEND(compiler, state->functions, state->count) =
-                (struct function){btf__name_by_offset(btf, type->name_off), "vmlinux"};
-    }
-    return state;
-}
-
-static const char *reason_to_deny(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(denied); i++) {
-        if (strncmp(name, denied[i].prefix, strlen(denied[i].prefix)) == 0)
-            return denied[i].reason;
-    }
-    return NULL;
+    return compiler->listing && !d_fbt_obtain(compiler)->has_multi && load_is_permitted() &&
+           !d_fbt_takes_kprobe(compiler, name) && !d_fbt_takes_fentry(compiler, name, is_return);
 }
 
 /* A part that the compiler split off, or made a variant of, may not have the function's arguments. */
@@ -124,19 +45,23 @@ static void provide(struct d_search *search)
     static const char *const names[] = {"entry", "return"};
     if (!d_search_allows(search, D_NAME, names[0]) && !d_search_allows(search, D_NAME, names[1]))
         return;
-    struct state *state = state_of(search->compiler);
-    if (state->count == 0 && d_search_is_exact(search, D_PROVIDER))
+    struct d_fbt *fbt = d_fbt_obtain(search->compiler);
+    if (fbt->count == 0 && d_search_is_exact(search, D_PROVIDER))
         search->excuse = "fbt needs fentry or kprobes, and this kernel allows neither (see ktrace --check)";
-    for (struct function *function = state->functions; function < state->functions + state->count; function++) {
+    for (struct d_fbt_function *function = fbt->functions; function < fbt->functions + fbt->count; function++) {
         if (!d_search_allows(search, D_FUNCTION, function->name) || strchr(function->name, '.'))
             continue;
-        const char *reason = reason_to_deny(function->name);
+        const char *reason = d_fbt_reason_to_deny(function->name);
         if (reason && d_search_is_exact(search, D_FUNCTION))
             search->excuse = d_format(search->compiler, "%s cannot be probed, as it %s", function->name, reason);
         for (u32 side = 0; side < 2 && !reason; side++) {
+            if (is_unlisted(search->compiler, function->name, side)) {
+                search->excuse = d_format(search->compiler, "the kernel allows no probe on %s", function->name);
+                continue;
+            }
             struct d_probe *probe =
                 d_search_offer(search, (const char *[]){"fbt", function->module, function->name, names[side]},
-                               D_IDS_FBT + 2 * (function - state->functions) + side);
+                               D_IDS_FBT + 2 * (function - fbt->functions) + side);
             function->is_wanted |= probe && d_search_is_exact(search, D_FUNCTION);
             if (probe && !probe->data) {
                 probe->data = function;
@@ -146,34 +71,16 @@ static void provide(struct d_search *search)
     }
 }
 
-static const struct btf_type *prototype_of(struct d_compiler *compiler, const struct d_probe *probe,
-                                           const struct btf **btf, u32 *id)
-{
-    *id = d_kernel_find_anywhere(compiler, probe->fields[D_FUNCTION], BTF_KIND_FUNC, btf);
-    return *id ? btf__type_by_id(*btf, btf__type_by_id(*btf, *id)->type) : NULL;
-}
-
-/* After a struct passed by value, the registers no longer match the parameters one for one. */
-static size_t count_plain_parameters(struct d_compiler *compiler, const struct btf *btf,
-                                     const struct btf_type *prototype)
-{
-    size_t count = 0;
-    while (count < MINIMUM(btf_vlen(prototype), REGISTER_ARGUMENTS) &&
-           d_is_scalar(d_kernel_type(compiler, btf, btf_params(prototype)[count].type)))
-        count++;
-    return count;
-}
-
 static void describe(struct d_compiler *compiler, struct d_probe *probe)
 {
     const struct btf *btf;
     u32 id;
-    const struct btf_type *prototype = prototype_of(compiler, probe, &btf, &id);
+    const struct btf_type *prototype = d_fbt_prototype(compiler, probe->fields[D_FUNCTION], &btf, &id);
     if (!prototype)
         return;
     if (!probe->number) {
         d_describe_parameters(compiler, probe, btf, prototype, 0);
-        probe->argument_count = count_plain_parameters(compiler, btf, prototype);
+        probe->argument_count = d_fbt_plain_parameters(compiler, btf, prototype);
         return;
     }
     struct d_type *result = d_kernel_type(compiler, btf, prototype->type);
@@ -197,7 +104,7 @@ static void emit_result(struct d_compiler *compiler, const struct d_hook *hook, 
     d_load(code, sizeof(u64), R0, R6, (s32)(sizeof(u64) * (hook->number - 1)));
 }
 
-static const struct function *function_at(const struct d_hook *hook, size_t site)
+static const struct d_fbt_function *function_at(const struct d_hook *hook, size_t site)
 {
     return hook->data ? hook->data : hook->sites[site].probe->data;
 }
@@ -240,20 +147,20 @@ static int attach_singly(struct d_attachment *attachment, struct error *error)
     return result;
 }
 
-static int attach_together(struct d_attachment *attachment, struct error *error)
+static int attach_batch(struct d_attachment *attachment, size_t first, size_t count, struct error *error)
 {
     const struct d_hook *hook = attachment->hook;
-    unsigned long *addresses = memory_new(hook->site_count * sizeof(*addresses));
-    u64 *cookies = memory_new(hook->site_count * sizeof(*cookies));
-    for (size_t i = 0; i < hook->site_count; i++) {
-        const struct symbol *symbol =
-            symbol_table_at(d_kernel_symbols(attachment->compiler), function_at(hook, i)->address);
-        addresses[i] = symbol ? symbol->address : function_at(hook, i)->address;
-        cookies[i] = i;
+    unsigned long *addresses = memory_new(count * sizeof(*addresses));
+    u64 *cookies = memory_new(count * sizeof(*cookies));
+    for (size_t i = 0; i < count; i++) {
+        u64 inside = function_at(hook, first + i)->address;
+        const struct symbol *symbol = symbol_table_at(d_kernel_symbols(attachment->compiler), inside);
+        addresses[i] = symbol ? symbol->address : inside;
+        cookies[i] = first + i;
     }
     LIBBPF_OPTS(bpf_link_create_opts, options,
                 .kprobe_multi = {.flags = hook->number ? BPF_F_KPROBE_MULTI_RETURN : 0,
-                                 .cnt = hook->site_count,
+                                 .cnt = count,
                                  .addrs = addresses,
                                  .cookies = cookies});
     int result =
@@ -261,6 +168,19 @@ static int attach_together(struct d_attachment *attachment, struct error *error)
     free(addresses);
     free(cookies);
     return result;
+}
+
+/* The batches are of one size, as each has a pool for pending returns in proportion to its own. */
+static int attach_together(struct d_attachment *attachment, struct error *error)
+{
+    size_t total = attachment->hook->site_count, batches = (total + LINK_SIZE - 1) / LINK_SIZE;
+    for (size_t i = 0; i < batches; i++) {
+        size_t first = total * i / batches;
+        if (d_attachment_advance(attachment, first, total, error) < 0 ||
+            attach_batch(attachment, first, total * (i + 1) / batches - first, error) < 0)
+            return -1;
+    }
+    return d_attachment_advance(attachment, total, total, error);
 }
 
 #define KPROBE_HOOK .has_kernel_stack = true, .emit_site = d_emit_cookie, .emit_raw = emit_register
@@ -273,15 +193,11 @@ static const struct d_hook_kind fentry_hook = {BPF_PROG_TYPE_TRACING, BPF_TRACE_
 static const struct d_hook_kind fexit_hook = {BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, FENTRY_HOOK,
                                               .emit_raw = emit_result};
 
-/* Returns NULL if fentry cannot take the function. */
 static struct d_hook *hook_with_fentry(struct d_compiler *compiler, const struct d_probe *probe)
 {
     const struct btf *btf;
     u32 id;
-    const struct btf_type *prototype = prototype_of(compiler, probe, &btf, &id);
-    if (!prototype || count_plain_parameters(compiler, btf, prototype) != btf_vlen(prototype) ||
-        d_is_bulky(d_kernel_type(compiler, btf, prototype->type)))
-        return NULL;
+    const struct btf_type *prototype = d_fbt_prototype(compiler, probe->fields[D_FUNCTION], &btf, &id);
     struct d_hook *hook =
         d_hook_obtain(compiler, probe->number ? &fexit_hook : &fentry_hook, d_probe_name(compiler, probe->fields));
     hook->btf_id = id;
@@ -293,28 +209,30 @@ static struct d_hook *hook_with_fentry(struct d_compiler *compiler, const struct
 
 static void enable(struct d_compiler *compiler, struct d_probe *probe)
 {
-    struct state *state = state_of(compiler);
-    bool prefers_fentry = state->has_fentry && (state->enabled < FENTRY_LIMIT || !state->has_kprobes);
-    bool together = state->has_multi && state->enabled >= FENTRY_LIMIT;
-    if (++state->enabled > SINGLE_LIMIT && !together && !compiler->options.slowattach) {
+    struct d_fbt *fbt = d_fbt_obtain(compiler);
+    const char *name = probe->fields[D_FUNCTION];
+    bool is_early = fbt->enabled < FENTRY_LIMIT;
+    if (++fbt->enabled > SINGLE_LIMIT && !fbt->has_multi && !compiler->options.slowattach) {
         compiler->refused = d_format(compiler,
                                      "this kernel attaches fbt probes one at a time, and %u would take about %u s; "
                                      "name fewer, or set -x slowattach",
-                                     state->enabled, state->enabled / 10);
+                                     fbt->enabled, fbt->enabled / 10);
         return;
     }
-    struct d_hook *hook = prefers_fentry ? hook_with_fentry(compiler, probe) : NULL;
-    if (!hook && !state->has_kprobes) {
-        compiler->refused =
-            d_format(compiler, "%s needs a kprobe, which this kernel does not allow", probe->fields[D_FUNCTION]);
+    bool prefers_fentry = fbt->has_fentry && (is_early || !fbt->has_kprobes);
+    struct d_hook *hook =
+        prefers_fentry && d_fbt_takes_fentry(compiler, name, probe->number) ? hook_with_fentry(compiler, probe) : NULL;
+    if (!hook && !fbt->has_kprobes) {
+        compiler->refused = d_format(compiler, "%s needs a kprobe, which this kernel does not allow", name);
         return;
     }
     if (!hook) {
+        bool together = fbt->has_multi && (!is_early || !d_fbt_takes_kprobe(compiler, name));
         hook = d_hook_obtain(
             compiler, together ? &multiple_hook : &single_hook,
             d_format(compiler, "%s%s", probe->number ? "kretprobes" : "kprobes", together ? ", all at once" : ""));
         hook->number = probe->number;
-        hook->raw_count = probe->number ? 1 : REGISTER_ARGUMENTS;
+        hook->raw_count = probe->number ? 1 : D_FBT_ARGUMENTS;
     }
     if (probe->number) {
         hook->arguments[0] = "-1"; /* The offset of the return is not known. */
@@ -325,14 +243,14 @@ static void enable(struct d_compiler *compiler, struct d_probe *probe)
 
 const struct d_provider d_fbt_provider = {"fbt", provide, describe, enable};
 
-static const struct function *find_function(struct d_compiler *compiler, const char *name)
+static const struct d_fbt_function *find_function(struct d_compiler *compiler, const char *name)
 {
-    const struct state *state = state_of(compiler);
+    const struct d_fbt *fbt = d_fbt_obtain(compiler);
     size_t length = strlen(name);
-    for (size_t i = 0; i < state->count; i++) {
-        const char *found = state->functions[i].name;
+    for (size_t i = 0; i < fbt->count; i++) {
+        const char *found = fbt->functions[i].name;
         if (strncmp(found, name, length) == 0 && (!found[length] || strncmp(found + length, ".isra", 5) == 0))
-            return &state->functions[i];
+            return &fbt->functions[i];
     }
     return NULL;
 }
@@ -344,7 +262,7 @@ bool d_fbt_offers(struct d_compiler *compiler, const char *function)
 
 bool d_function_is_traceable(struct d_compiler *compiler, const char *function)
 {
-    return state_of(compiler)->has_kprobes && find_function(compiler, function);
+    return d_fbt_obtain(compiler)->has_kprobes && find_function(compiler, function);
 }
 
 struct d_hook *d_function_hook(struct d_compiler *compiler, const char *name, const char *function)

@@ -21,8 +21,9 @@ bool d_fbt_offers(struct d_compiler *compiler, const char *function);
 bool d_function_is_traceable(struct d_compiler *compiler, const char *function);
 struct d_hook *d_function_hook(struct d_compiler *compiler, const char *name, const char *function);
 
-/* sdt.c: a file of tracefs, after a newline; just the newline if it cannot be read. */
+/* sdt.c: a file of tracefs or debugfs, after a newline; just the newline if it cannot be read. */
 const char *d_tracefs_text(struct d_compiler *compiler, const char *name);
+const char *d_debugfs_text(struct d_compiler *compiler, const char *name);
 
 /* tracepoint.c */
 

@@ -10,38 +10,47 @@
 
 #define PREFIX "btf_trace_"
 
-/* Only tracefs knows the groups. Where it is not mounted, a mount that is attached nowhere will do. */
-static int open_events(void)
+/* Where the file system is not mounted at its usual place, a mount that is attached nowhere will do. */
+static int open_in(struct d_compiler *compiler, const char *type, const char *place, const char *name)
 {
-    int events = open("/sys/kernel/tracing/events", O_PATH | O_CLOEXEC);
-    int context = events < 0 ? fsopen("tracefs", FSOPEN_CLOEXEC) : -1;
+    int file = open(d_format(compiler, "%s/%s", place, name), O_RDONLY | O_CLOEXEC);
+    int context = file < 0 ? fsopen(type, FSOPEN_CLOEXEC) : -1;
     if (context >= 0 && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0) {
         int mount = fsmount(context, FSMOUNT_CLOEXEC, 0);
-        events = openat(mount, "events", O_PATH | O_CLOEXEC);
+        file = openat(mount, name, O_RDONLY | O_CLOEXEC);
         io_close(&mount);
     }
     io_close(&context);
-    return events;
+    return file;
 }
 
-const char *d_tracefs_text(struct d_compiler *compiler, const char *name)
+static const char *text_in(struct d_compiler *compiler, const char *type, const char *place, const char *name)
 {
     const char **list = d_provider_data(compiler, name, sizeof(*list));
     if (*list)
         return *list;
     struct buffer text = {0};
-    int events = open_events();
-    int file = openat(events, d_format(compiler, "../%s", name), O_RDONLY | O_CLOEXEC);
+    int file = open_in(compiler, type, place, name);
     buffer_char(&text, '\n');
     for (ssize_t length; (length = read(file, buffer_reserve(&text, 64 * KIB), 64 * KIB)) > 0;)
         text.length += length;
     io_close(&file);
-    io_close(&events);
     *list = d_copy(compiler, buffer_string(&text));
     buffer_free(&text);
     return *list;
 }
 
+const char *d_tracefs_text(struct d_compiler *compiler, const char *name)
+{
+    return text_in(compiler, "tracefs", "/sys/kernel/tracing", name);
+}
+
+const char *d_debugfs_text(struct d_compiler *compiler, const char *name)
+{
+    return text_in(compiler, "debugfs", "/sys/kernel/debug", name);
+}
+
+/* Only tracefs knows the groups. */
 static const char *group_of(struct d_search *search, const char *name)
 {
     const char *list = d_tracefs_text(search->compiler, "available_events");
