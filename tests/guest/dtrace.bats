@@ -38,14 +38,18 @@ END
     dtrace -q -c "$SUBJECT direct" -o out -n '
         self int64_t request;
         io:::start { block[arg0] = args[0]->b_blkno; }
+        io:::start, io:::done /args[0]->b_flags == B_READ && args[0]->b_bcount == 65536 && args[2]->fi_name != "data"/ {
+            printf("nameless\n");
+        }
         io:::wait-* /pid == $target && args[0]->b_bcount == 65536/ {
-            printf("%s %s %d %d\n", probename, args[1]->dev_pathname, args[0]->b_flags == B_READ, probename == "wait-start" ||
+            printf("%s %s %s %d %d\n", probename, args[1]->dev_pathname, args[2]->fi_pathname,
+                args[0]->b_flags == B_READ, probename == "wait-start" ||
                 args[0]->b_blkno == block[arg0] && self->request == arg0);
             self->request = arg0;
         }
         io:::wait-done /self->request/ { exit(0); }
         tick-100s { exit(1); }'
-    [[ $(<out) == "wait-start $SCRATCH_DISK 1 1"$'\n'"wait-done $SCRATCH_DISK 1 1" ]]
+    [[ $(<out) == "wait-start $SCRATCH_DISK /data 1 1"$'\n'"wait-done $SCRATCH_DISK /data 1 1" ]]
 }
 
 @test "lockstat gives the lock and the time of each kind of wait" {
@@ -72,12 +76,15 @@ END
         tick-60s { exit(1); }'
 }
 
-@test "a function that takes no kprobe is left out of a pattern, and refused by name" {
+@test "a function that takes no kprobe is not listed, is left out of a pattern, and is refused by name" {
     [[ $GUEST == 6.1-aarch64 ]] || skip 'the function is one of arm64'
     run -0 dtrace -q -c 'nice true' -n 'fbt::set_user_[nr]*:entry /pid == $target/ { printf("%s\n", probefunc); }'
     [[ $output == 'dtrace: left out 1 probe that the kernel refuses, such as set_user_regs_spsr_ss'*$'\nset_user_nice' ]]
     run -1 dtrace -c true -n fbt::set_user_regs_spsr_ss:entry
     [[ $output == *'cannot put a kprobe on set_user_regs_spsr_ss'* ]]
+    # One is on the kernel's blacklist, and several functions are called c_show.
+    run -0 dtrace -Zln 'fbt::set_user_[nr]*:entry, fbt::c_show:entry'
+    [[ $output == *set_user_nice* && $output != *spsr_ss* && $output != *c_show* ]]
 }
 
 @test "a long attach shows its progress on a terminal, and answers Ctrl-C" {
@@ -92,7 +99,7 @@ END
 }
 
 @test "many fbt probes share kprobes, with typed arguments and results; dangerous ones are refused" {
-    dtrace -q -c "$SUBJECT files" -o out -n 'fbt::vfs_get*:entry /0/ { }
+    dtrace -q -c "$SUBJECT files" -o out -n 'fbt::do_exit:return, fbt::vfs_get*:entry /0/ { }
         fbt::ksys_pread64:entry, fbt::vfs_read:entry /pid == $target && args[2] == 5/ { printf("%s\n", probefunc); self->in = 1; }
         fbt::vfs_read:return /self->in/ { printf("%d\n", args[1]); self->in = 0; }'
     grep -qx vfs_read out

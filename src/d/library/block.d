@@ -50,7 +50,7 @@ translator devinfo_t <struct gendisk *disk> {
 };
 
 /*
- * A request knows its file only if its first page is in the page cache. The page may be of any kind, so what it seems
+ * A request knows its file if its first page is in the page cache. The page may be of any kind, so what it seems
  * to point to is believed only if that points back.
  */
 inline struct inode *__checked_host[struct address_space *mapping, struct inode *host] =
@@ -62,6 +62,20 @@ inline struct dentry *__dentry_at[void *alias] =
     alias == NULL ? NULL : (struct dentry *)((char *)alias - __either((size_t)&((struct dentry *)0)->d_u.d_alias,
                                                                      (size_t)&((struct dentry *)0)->d_alias));
 inline struct dentry *__dentry_of[struct inode *inode] = inode != NULL ? __dentry_at[inode->i_dentry.first] : NULL;
+
+/*
+ * Direct I/O has the caller's pages, which may be those of some other file. Under iomap, as in ext4 and XFS, the bio's
+ * private word leads to the call. That is believed only if it is a direct one (1 << 17), for a file on the bio's device.
+ */
+inline struct dentry *__direct_file[struct bio *b, struct kiocb *call, struct file *f] =
+    f != NULL && (uint64_t)__peek(&call->ki_flags) & 1 << 17 &&
+    __peek(&((struct super_block *)__peek(&((struct inode *)__peek(&f->f_inode))->i_sb))->s_bdev) == b->bi_bdev ?
+    (struct dentry *)__peek(&f->f_path.dentry) : NULL;
+inline struct dentry *__file_of_call[struct bio *b, struct kiocb *call] = __direct_file[b, call, __peek(&call->ki_filp)];
+inline struct dentry *__direct_or_cached[struct request *r, struct dentry *direct] =
+    direct != NULL ? direct : __dentry_of[__inode_of[r]];
+inline struct dentry *__file_of[struct request *r] =
+    __direct_or_cached[r, r->bio != NULL && r->bio->bi_bdev != NULL ? __file_of_call[r->bio, __peek(r->bio->bi_private)] : NULL];
 
 /* With no mount to go by, the path is from the root of the file system. */
 translator fileinfo_t <struct dentry *d> {
@@ -88,7 +102,7 @@ self struct dentry *__awaited_file;
 inline int __awaits[struct request *r] =
     (self->__awaited_flags = __block_flags[r->cmd_flags], self->__awaited_length = r->__data_len,
      self->__awaited_sector = r->__sector, self->__awaited_disk = r->q->disk,
-     self->__awaited_file = __dentry_of[__inode_of[r]], 1);
+     self->__awaited_file = __file_of[r], 1);
 inline int __begins_wait =
     curthread->in_iowait && !__stays_runnable[__raw0] && __requester[self->__last_request] == curthread &&
     __awaits[__request[self->__last_request]];

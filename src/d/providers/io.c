@@ -9,7 +9,7 @@
             "fileinfo_t *", raw, file                             \
         }                                                         \
     }
-#define OF_REQUEST ARGUMENTS("__raw0", REQUEST, REQUEST "->q->disk", "__dentry_of[__inode_of[" REQUEST "]]")
+#define OF_REQUEST ARGUMENTS("__raw0", REQUEST, REQUEST "->q->disk", "__file_of[" REQUEST "]")
 #define OF_WAIT \
     ARGUMENTS("self->__last_request", "(struct __awaited *)arg0", "self->__awaited_disk", "self->__awaited_file")
 #define ENDS_WAIT "self->__is_waiting && (self->__is_waiting = 0, 1)"
