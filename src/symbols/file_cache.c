@@ -91,6 +91,18 @@ static int open_mapped(pid_t pid, const struct mapped_range *range, const char *
     return fd;
 }
 
+/* Takes the descriptor. */
+static struct elf_file *keep(struct file_cache *cache, struct identity identity, int fd, const char *path, int root)
+{
+    struct elf_file **file = map_obtain(&cache->files, &identity, sizeof(identity), sizeof(*file));
+
+    if (*file)
+        close(fd);
+    else
+        *file = elf_file_new(fd, path, root);
+    return *file;
+}
+
 struct elf_file *file_cache_obtain(struct file_cache *cache, pid_t pid, const struct mapped_range *range)
 {
     bool is_vdso = strcmp(range->path, "[vdso]") == 0 && range->start >> 32;
@@ -115,12 +127,23 @@ struct elf_file *file_cache_obtain(struct file_cache *cache, pid_t pid, const st
         return NULL;
     if (!is_vdso && !range->inode && fstat(fd, &status) == 0)
         identity = (struct identity){status.st_dev, status.st_ino};
-    file = map_obtain(&cache->files, &identity, sizeof(identity), sizeof(*file));
-    if (*file)
-        close(fd);
-    else
-        *file = elf_file_new(fd, path, root);
-    return *file;
+    return keep(cache, identity, fd, path, root);
+}
+
+/* It goes by the name that it would have when mapped, which is that of the end of any links. */
+struct elf_file *file_cache_open(struct file_cache *cache, pid_t pid, const char *path)
+{
+    int root = path[0] == '/' ? file_cache_root(cache, pid) : ROOT_OWN, fd = root_open(root, path);
+    char link[64], real[PATH_MAX] = "";
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        io_close(&fd);
+        return NULL;
+    }
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    return keep(cache, (struct identity){status.st_dev, status.st_ino}, fd,
+                readlink(link, real, sizeof(real) - 1) > 0 ? real : path, root);
 }
 
 void file_cache_free(struct file_cache *cache)

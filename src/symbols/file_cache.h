@@ -25,6 +25,9 @@ struct file_cache {
 /* The file behind a range of a process that may have ended, or NULL with errno set. Nothing is read from it yet. */
 struct elf_file *file_cache_obtain(struct file_cache *cache, pid_t pid, const struct mapped_range *range);
 
+/* A file by its path, or NULL with errno set. An absolute one is in the process's root, and any other starts here. */
+struct elf_file *file_cache_open(struct file_cache *cache, pid_t pid, const char *path);
+
 /* The root of a process, for root_open(), held by the cache; ROOT_OWN if it is ours or cannot be had. */
 int file_cache_root(struct file_cache *cache, pid_t pid);
 

@@ -2,7 +2,7 @@
 # shellcheck disable=SC2016
 load ../helpers
 
-PROGRAM='BEGIN { printf("%d\n", $target); } probed$target:::all-kinds { }
+CLAUSES='BEGIN { printf("%d\n", $target); } probed$target:::all-kinds { }
     pid$target:a.out:hop:entry /arg0 == 8/ { printf("more\n"); } pid$target:a.out:hop:return /arg1 == 18/ { exit(0); }'
 
 teardown() {
@@ -20,7 +20,7 @@ ask() {
 
 # start FLAG...: dtrace leads a process group, as a shell's job does, and prints to descriptor 9.
 start() {
-    setsid env --default-signal dtrace -q -o printed -n "$PROGRAM" "$@" 3>&- 7>&- 8<&- &
+    setsid env --default-signal dtrace -q -o printed -n "$CLAUSES" "$@" 3>&- 7>&- 8<&- &
     tracer=$!
 }
 
@@ -44,7 +44,7 @@ with_command() {
     echo "$*"
     rm -f questions answers printed
     mkfifo questions answers printed
-    setsid env --default-signal dtrace -q -o printed -n "$PROGRAM" -c "$PROGRAMS/probed serve" "${@:3}" <questions >answers 3>&- &
+    setsid env --default-signal dtrace -q -o printed -n "$CLAUSES" -c "$PROGRAMS/probed serve" "${@:3}" <questions >answers 3>&- &
     tracer=$!
     exec 7>questions 8<answers 9<printed
     read -r -u 9 target
@@ -106,7 +106,7 @@ goes_on() {
     mkfifo printed
     for signal in INT TERM HUP PIPE KILL; do
         # Nobody reads the output, so dtrace waits to open it, with its command made.
-        PROGRAM=BEGIN start -x nokill -c 'touch ran'
+        CLAUSES=BEGIN start -x nokill -c 'touch ran'
         eventually is_held
         kill "-$signal" "$tracer"
         wait "$tracer" || true

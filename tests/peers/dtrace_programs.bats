@@ -95,6 +95,45 @@ END
     [[ $output == *libearly.so*'ended before its libraries were loaded'* ]]
 }
 
+@test "a library that is loaded later is probed by its path, from its constructor on" {
+    echo 'provider plug { probe ran(int); };' >plug.d
+    dtrace -h -s plug.d
+    cat >plug.c <<'END'
+#include "plug.h"
+__attribute__((noipa)) static int work(int n) { if (PLUG_RAN_ENABLED()) PLUG_RAN(n); return n + 1; }
+__attribute__((constructor)) static void start(void) { work(NUMBER); }
+END
+    mkdir one two
+    gcc -O2 -shared -fPIC -DNUMBER=10 -o one/libplug.so.1 plug.c
+    gcc -O2 -shared -fPIC -DNUMBER=20 -o two/libplug.so.1 plug.c
+    ln -s libplug.so.1 one/link.so
+    printf '%s\n' 'import ctypes, _ctypes' 'for name in "one", "two", "one":' \
+        '    _ctypes.dlclose(ctypes.CDLL(name + "/libplug.so.1")._handle)' >host.py
+    local host='/usr/bin/python3 host.py'
+    run -0 dtrace -q -c "$host" "$PWD/two/libplug.so.1" -n '
+        pid$target:one/link.so:work:return, pid$target:$1:work:return/arg1/{ printf("%s %d\n", probemod, arg1); }
+        plug$target:./one/libplug.so.1::ran { printf("ran %d\n", arg0); }'
+    [[ $output == $'ran 10\nlibplug.so.1 11\n'"$(pwd -P)"$'/two/libplug.so.1 21\nran 10\nlibplug.so.1 11' ]]
+
+    dtrace -o trace -n 'BEGIN { printf("on"); } plug*:two/libplug.so.1::ran { printf("ran %d", arg0); exit(0); }' 3>&- &
+    tracer=$!
+    eventually grep -qs on trace
+    $host
+    wait $tracer
+    grep -q 'ran 20' trace
+
+    for probe in 'pid$target:libplug.so.1:work:entry' 'pid$target::plug_work_for_nobody:entry' 'plug$target:::ran'; do
+        run -1 dtrace -c "$host" -n "$probe"
+        [[ $output == *"loads later, give the file's path as the module"* ]]
+        run -0 dtrace -Z -c "$host" -n "$probe"
+        [[ $output == *"will not fire; for a library that it loads later"* ]]
+    done
+    run -1 dtrace -c "$host" -n 'pid$target:/no/such.so::entry/1/'
+    [[ $output == *'specifier pid$target:/no/such.so::entry: '*'cannot open /no/such.so: No such file'* ]]
+    run -1 dtrace -c "$host" -n 'plug$target:./plug.c::'
+    [[ $output == *'plug.c is not an ELF file'* ]]
+}
+
 @test "every offset that is offered in libc starts an instruction, as objdump sees it" {
     local libc address size name
     libc=$(gcc -print-file-name=libc.so.6)
@@ -153,10 +192,12 @@ END
 
 @test "python3's probes work as shipped" {
     printf 'def work():\n    pass\nfor _ in range(3):\n    work()\n' >script.py
-    run -0 dtrace -q -c '/usr/bin/python3 script.py' -n '
+    run -0 --separate-stderr dtrace -q -c '/usr/bin/python3 script.py' -n '
         python$target:::function-return /copyinstr(arg1) == "work"/ { @[basename(copyinstr(arg0)), arg2] = count(); }
         END { printa("%s:%d %@d", @); }'
     [[ $output == 'script.py:2 3' ]]
+    run -1 dtrace -c '/usr/bin/python3 script.py' -n 'pyton$target:::'
+    [[ $output == *'has no such provider; did you mean python'[1-9]* ]]
 }
 
 @test "PostgreSQL's probes work as shipped" {

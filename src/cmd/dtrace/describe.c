@@ -41,6 +41,10 @@ static int description_length(const struct d_source *source, const char **start)
 {
     *start = source->name + strspn(source->name, " \t\n");
     int length = (int)strcspn(*start, "{/\n");
+    /* A slash starts the predicate, unless it is in a module that is a path. */
+    for (int path; (*start)[length] == '/' && !strchr(" \t", (*start)[length - (length > 0)]) &&
+                   (*start)[length + (path = (int)strcspn(*start + length, ":?*\"'{ \t\n"))] == ':';)
+        length += path + (int)strcspn(*start + length + path, "{/\n");
     return MINIMUM(length, 200);
 }
 

@@ -30,6 +30,7 @@ struct scan {
     const struct d_process *process;
     const char *provider;
     struct elf_file *file;
+    const char *module;
     struct function *functions;
     size_t function_count;
     struct nearest nearest;
@@ -56,10 +57,28 @@ static struct d_pid_places *new_places(const struct scan *scan, enum d_pid_role 
     return places;
 }
 
+/* Two files of one name, as Python's packages often have, must not share probes. The second goes by its path. */
+static const char *module_of(const struct scan *scan)
+{
+    struct d_compiler *compiler = scan->search->compiler;
+    const char *const names[] = {scan->file->name, scan->file->path};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct elf_file **owner =
+            d_provider_data(compiler, d_format(compiler, "module %s %s", scan->provider, names[i]), sizeof(*owner));
+
+        if (!*owner || *owner == scan->file) {
+            *owner = scan->file;
+            return names[i];
+        }
+    }
+    return d_format(compiler, "%s (%d)", scan->file->path, scan->file->fd);
+}
+
 static void offer(struct scan *scan, const struct function *function, const char *name,
                   const struct d_pid_places *places)
 {
-    struct d_probe *probe = d_process_offer(scan->search, scan->provider, scan->file, function->name, name);
+    struct d_probe *probe = d_process_offer(scan->search, scan->provider, scan->module, function->name, name);
 
     if (!probe->data)
         probe->data = places;
@@ -115,6 +134,8 @@ static void offer_offsets(struct scan *scan, const struct function *function)
         u64 offset = at->address - function->bodies->address;
         const char *name = d_format(search->compiler, "%llx", offset);
 
+        if (at->is_data)
+            continue;
         if (is_exact ? offset != strtoull(wanted, NULL, 16) : !d_search_allows(search, D_NAME, name))
             continue;
         why = at->takes_probe ? NULL : "the kernel cannot step over that instruction";
@@ -232,6 +253,7 @@ static void scan_file(struct scan *scan)
     if (!scan->file->is_64_bit || scan->file->machine != MACHINE)
         d_fail(search->compiler, search->description->position, "D_PROC_LIB",
                "%s is not a 64-bit program for this machine", scan->file->path);
+    scan->module = module_of(scan);
     gather(scan, table);
     for (size_t i = 0; i < scan->function_count; i++)
         offer_function(scan, &scan->functions[i]);
@@ -260,13 +282,14 @@ static const char *explain(struct scan *scan, size_t files)
         }
     }
     const char *hint = files ? "; it may be inlined or stripped" : "";
+    const char *later = files && *fields[D_MODULE] ? "" : " (" D_PROCESS_LATER ")";
 
     if (process->unopened)
         hint = d_format(search->compiler, "; %s", process->unopened);
     else if (*nearest.word && nearest.best && nearest.distance <= 1 + strlen(nearest.word) / 3)
         hint = d_format(search->compiler, "; did you mean %s?", nearest.best);
-    return d_format(search->compiler, "process %d has no %s %s%s", process->pid, files ? "function" : "module",
-                    *nearest.word ? nearest.word : "that can be probed", hint);
+    return d_format(search->compiler, "process %d has no %s %s%s%s", process->pid, files ? "function" : "module",
+                    *nearest.word ? nearest.word : "that can be probed", hint, later);
 }
 
 static void provide(struct d_search *search)
@@ -279,7 +302,7 @@ static void provide(struct d_search *search)
     if (!d_search_allows(search, D_PROVIDER, scan.provider) ||
         !strpbrk(search->description->fields[D_PROVIDER], "0123456789"))
         return;
-    if (!pid || !(scan.process = d_process_obtain(search->compiler, pid, &error))) {
+    if (!pid || !(scan.process = d_process_obtain(search, pid, &error))) {
         search->excuse = pid ? d_copy(search->compiler, error.text) : "$target needs -c or -p";
         return;
     }
@@ -290,6 +313,8 @@ static void provide(struct d_search *search)
             files++;
         }
     }
+    if (search->count == before && !scan.left_out && (!files || !*search->description->fields[D_MODULE]))
+        d_process_warn_unmatched(search, pid);
     if (search->count == before)
         search->excuse = explain(&scan, files);
     else if (scan.left_out && search->compiler->on_notice)

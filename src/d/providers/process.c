@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/escape.h"
 #include "d/target.h"
@@ -82,7 +83,7 @@ static void survey_twin(struct d_compiler *compiler, struct d_process *process, 
         d_fail(compiler, D_NOWHERE, "D_PROC_GRAB", "%s", error.text);
 }
 
-const struct d_process *d_process_obtain(struct d_compiler *compiler, pid_t pid, struct error *error)
+static const struct d_process *survey_process(struct d_compiler *compiler, pid_t pid, struct error *error)
 {
     struct d_process *process = d_provider_data(compiler, d_format(compiler, "process %d", pid), sizeof(*process));
     const struct d_target *target = compiler->targets;
@@ -100,12 +101,67 @@ const struct d_process *d_process_obtain(struct d_compiler *compiler, pid_t pid,
     return process;
 }
 
+bool d_process_names_path(const struct d_search *search)
+{
+    return strchr(search->description->fields[D_MODULE], '/');
+}
+
+static bool is_same_file(int one, int other)
+{
+    struct stat a, b;
+
+    return fstat(one, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+/* A uprobe belongs to a file, so the kernel puts it in place when the process maps that, before any of its code runs.
+ */
+static const struct d_process *with_only(struct d_compiler *compiler, const struct d_process *process, const char *path,
+                                         struct error *error)
+{
+    struct elf_file *file = file_cache_open(&compiler->files, process->pid, path);
+    struct d_process *view = D_NEW(compiler, struct d_process);
+
+    if (!file) {
+        error_system(error, "cannot open %s", path);
+        return NULL;
+    }
+    /* On overlayfs and btrfs the cache knows a mapped file by another device. */
+    for (size_t i = 0; i < process->file_count; i++)
+        file = is_same_file(process->files[i]->fd, file->fd) ? process->files[i] : file;
+    if (elf_file_read(file, error) < 0)
+        return NULL;
+    *view = (struct d_process){process->pid, process->program};
+    *D_APPEND(compiler, view->files, view->file_count) = file;
+    return view;
+}
+
+const struct d_process *d_process_obtain(const struct d_search *search, pid_t pid, struct error *error)
+{
+    const struct d_process *process = survey_process(search->compiler, pid, error);
+
+    if (!process || !d_process_names_path(search))
+        return process;
+    return with_only(search->compiler, process, search->description->fields[D_MODULE], error);
+}
+
+void d_process_warn_unmatched(const struct d_search *search, pid_t pid)
+{
+    struct d_compiler *compiler = search->compiler;
+    bool *has_warned = d_provider_data(compiler, "unmatched in a process", sizeof(*has_warned));
+
+    if (!compiler->options.zdefs || !compiler->on_notice || compiler->listing || *has_warned)
+        return;
+    *has_warned = true;
+    compiler->on_notice(d_format(compiler, "%s matches nothing in process %d and will not fire; " D_PROCESS_LATER,
+                                 d_probe_name(compiler, search->description->fields), pid));
+}
+
 bool d_process_allows(const struct d_search *search, const struct d_process *process, const struct elf_file *file)
 {
     const char *pattern = search->description->fields[D_MODULE];
     size_t length = strlen(pattern);
 
-    return d_search_allows(search, D_MODULE, file->name) ||
+    return d_process_names_path(search) || d_search_allows(search, D_MODULE, file->name) ||
            (file == process->program && strcmp(pattern, "a.out") == 0) ||
            (strstr(file->name, ".so") && strncmp(file->name, pattern, length) == 0 && file->name[length] == '.');
 }
@@ -120,14 +176,14 @@ static const char *printable(struct d_compiler *compiler, const char *text)
     return text;
 }
 
-struct d_probe *d_process_offer(struct d_search *search, const char *provider, const struct elf_file *file,
-                                const char *function, const char *name)
+struct d_probe *d_process_offer(struct d_search *search, const char *provider, const char *module, const char *function,
+                                const char *name)
 {
     struct d_compiler *compiler = search->compiler;
     const struct d_description *given = search->description;
     struct d_description matched = *given;
     u32 *count = d_provider_data(compiler, "probes in processes", sizeof(*count));
-    const char *fields[] = {printable(compiler, provider), printable(compiler, file->name), function,
+    const char *fields[] = {printable(compiler, provider), printable(compiler, module), function,
                             printable(compiler, name)};
 
     if (*count == MOST_PROBES)

@@ -18,15 +18,27 @@ struct d_process {
 /* The pid at the end of the description's provider field, or 0. */
 pid_t d_process_named(const struct d_search *search);
 
-/* The process with its files, or NULL with the reason. Those of a command of -c are the ones that it will load. */
-const struct d_process *d_process_obtain(struct d_compiler *compiler, pid_t pid, struct error *error);
+/*
+ * The process with its files, or NULL with the reason. Those of a command of -c are the ones that it will load. If the
+ * module field is a path, that file is the only one, whether or not the process has loaded it yet.
+ */
+const struct d_process *d_process_obtain(const struct d_search *search, pid_t pid, struct error *error);
 
-/* Whether the module field allows a file: by its name, by that without versions (libc, libc.so), or as a.out. */
+bool d_process_names_path(const struct d_search *search);
+
+/* For a description that matched nothing as its library may be yet to come: what to do, to follow a reason. */
+#define D_PROCESS_LATER "for a library that it loads later, give the file's path as the module"
+
+/* With -Z other DTraces would wait for the library, so this says that nothing will fire. */
+void d_process_warn_unmatched(const struct d_search *search, pid_t pid);
+
+/* Whether the module field allows a file: by its name, by that without versions (libc, libc.so), as a.out, or by path.
+ */
 bool d_process_allows(const struct d_search *search, const struct d_process *process, const struct elf_file *file);
 
 /* Like d_search_offer(), for a module and function that the caller has matched. It numbers the probe. */
-struct d_probe *d_process_offer(struct d_search *search, const char *provider, const struct elf_file *file,
-                                const char *function, const char *name);
+struct d_probe *d_process_offer(struct d_search *search, const char *provider, const char *module, const char *function,
+                                const char *name);
 
 /* A function's name in a probe: demangled and printable. */
 const char *d_process_function_name(struct d_compiler *compiler, const char *symbol);

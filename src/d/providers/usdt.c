@@ -6,7 +6,9 @@
 
 #include <dirent.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/nearest.h"
 #include "d/providers/process.h"
 #include "d/providers/providers.h"
 #include "d/target.h"
@@ -79,7 +81,7 @@ static void offer_note(struct d_search *search, pid_t pid, struct elf_file *file
 
     if (!d_process_allows_function(search, function))
         return;
-    struct d_probe *probe = d_process_offer(search, provider, file, function, name);
+    struct d_probe *probe = d_process_offer(search, provider, file->name, function, name);
     struct sites *sites = probe->data ? (struct sites *)probe->data : D_NEW(compiler, struct sites);
 
     probe->data = sites;
@@ -97,7 +99,7 @@ static void offer_note(struct d_search *search, pid_t pid, struct elf_file *file
 static void offer_process(struct d_search *search, pid_t process_id, pid_t pid, bool is_stranger)
 {
     struct error error;
-    const struct d_process *process = d_process_obtain(search->compiler, process_id, &error);
+    const struct d_process *process = d_process_obtain(search, process_id, &error);
 
     if (!process && !is_stranger)
         search->excuse = d_copy(search->compiler, error.text);
@@ -131,16 +133,51 @@ static void offer_everywhere(struct d_search *search)
     }
 }
 
+/* If the process has the provider at all, the compiler's guess at a misspelt name is the better help. */
+static void explain(struct d_search *search, pid_t pid)
+{
+    struct d_compiler *compiler = search->compiler;
+    struct error error;
+    const struct d_process *process = d_process_names_path(search) ? NULL : d_process_obtain(search, pid, &error);
+    struct nearest nearest = {.word = search->description->fields[D_PROVIDER]};
+
+    if (!process)
+        return;
+    for (size_t i = 0; i < process->file_count; i++) {
+        const struct usdt_notes *notes = &notes_of(compiler, process->files[i])->notes;
+
+        for (size_t j = 0; j < notes->count; j++) {
+            const char *provider = d_format(compiler, "%s%d", notes->notes[j].provider, pid);
+
+            if (d_search_allows(search, D_PROVIDER, provider))
+                return;
+            nearest_offer(&nearest, provider);
+        }
+    }
+    d_process_warn_unmatched(search, pid);
+    if (search->excuse)
+        return;
+    search->excuse = nearest.best && nearest.distance <= 2
+                         ? d_format(compiler, "process %d has no such provider; did you mean %s?", pid, nearest.best)
+                         : d_format(compiler, "process %d has no such provider (" D_PROCESS_LATER ")", pid);
+}
+
 static void provide(struct d_search *search)
 {
     const char *field = search->description->fields[D_PROVIDER];
     size_t plain = strcspn(field, "*?[");
     pid_t pid = d_process_named(search);
 
-    if (pid && strcmp(field, d_format(search->compiler, "pid%d", pid)) != 0)
+    if (pid && strcmp(field, d_format(search->compiler, "pid%d", pid)) != 0) {
         offer_process(search, pid, pid, false);
-    else if (plain && strcmp(field + plain, "*") == 0 && search->count == 0)
-        offer_everywhere(search);
+        if (search->count == 0)
+            explain(search, pid);
+    } else if (plain && strcmp(field + plain, "*") == 0 && search->count == 0) {
+        if (d_process_names_path(search) && !search->compiler->targets)
+            offer_process(search, getpid(), 0, false);
+        else
+            offer_everywhere(search);
+    }
 }
 
 static void describe(struct d_compiler *compiler, struct d_probe *probe)

@@ -264,6 +264,18 @@ static bool is_description_character(const char *at)
     return *at && (is_word_character(*at) || strchr("-+<>$:.?*[]!\\`~@", *at));
 }
 
+/*
+ * The length of a module field that is a path, or 0. A slash otherwise starts the predicate, which can hold the colon
+ * that ends this only after a "?", or in a string or comment.
+ */
+static size_t path_length(const char *at)
+{
+    size_t length = 0;
+    while (at[length] == '/' || (is_description_character(at + length) && !strchr(":?*", at[length])))
+        length++;
+    return at[length] == ':' && memchr(at, '/', length) && !memmem(at, length, "//", 2) ? length : 0;
+}
+
 struct d_token d_lex_description(struct d_compiler *compiler, struct d_position position)
 {
     enum {
@@ -272,13 +284,16 @@ struct d_token d_lex_description(struct d_compiler *compiler, struct d_position 
     char text[LIMIT];
     size_t used = 0;
     struct d_position at = position;
-    while (is_description_character(at.source->text + at.offset)) {
+    size_t path_end = 0;
+    while (at.offset < path_end || is_description_character(at.source->text + at.offset)) {
         const char *part = at.source->text + at.offset;
         size_t consumed = 1, length = 1;
         if (*part == '$') {
             part = d_macro_value(compiler, at, &consumed);
             length = strlen(part);
         }
+        if (*part == ':' && !memchr(text, ':', used))
+            path_end = at.offset + consumed + path_length(at.source->text + at.offset + consumed);
         if (length > LIMIT - used)
             d_fail(compiler, position, "D_LIMIT", "probe description is longer than %d bytes", LIMIT);
         memcpy(text + used, part, length);
