@@ -113,7 +113,7 @@ WRAP(int, feature_require, enum feature feature, struct error *error)
 }
 
 /* The one process runs lib/probes.c. */
-WRAP(const struct d_process *, d_process_obtain, struct d_compiler *same UNUSED, pid_t pid, struct error *error)
+WRAP(const struct d_process *, d_process_obtain, const struct d_search *search UNUSED, pid_t pid, struct error *error)
 {
     static struct d_process process = {FUZZ_TARGET_PID, .files = &program, .file_count = 1, .is_known = true};
 
@@ -154,6 +154,7 @@ static void prepare(void)
         "available_filter_functions_addrs",
         "\n10 vfs_read\n20 vfs_write\n30 vfs_open\n40 do_sys_openat2\n50 bpf_check\n60 schedule\n"
         "70 tcp_rcv_state_process\n80 update_process_times\n90 mutex_lock.isra.0\na0 ext4_sync_fs [ext4]\n");
+    set_tracefs_file("kprobes/blacklist", "\n0x60-0x70\tschedule\n");
     REQUIRE(d_compile(compiler, D_PASS_PARSE) == 0);
     compiler->arena = (struct arena){0}; /* freeing the library's many blocks would do nothing, slowly */
     region.is_filling = false;
