@@ -112,7 +112,7 @@ static void unpack_arguments(struct decoder *decoder, struct thread *thread, con
         call->slots[i] = abi_type_load(&type_ulong, call->abi, blob->bytes + i * word);
     call->unpacked = true;
     if (decoder->following)
-        tracker_enter(&thread->files, call);
+        tracker_enter(&decoder->tracker, &thread->files, call);
 }
 
 /* Announces a finished blob. If `stored`, its bytes end the thread's storage; else they are still in the record. */
@@ -167,6 +167,9 @@ void decoder_abandon_call(struct decoder *decoder, struct thread_state *state, e
         return;
     if (state->assembling)
         finish_partial(decoder, state, true);
+    /* No later record of the thread's shows that its result was not among those that were dropped. */
+    if (cause == UNFINISHED_DETACHED && decoder->lost_at && decoder->lost_at >= thread->call.entry.record.time)
+        cause = UNFINISHED_LOST;
     if (thread->call.entered)
         emit(decoder, (struct event){EVENT_UNFINISHED, &thread->call.entry.record, thread, &thread->call, NULL, cause,
                                      decoder->now});
@@ -189,7 +192,7 @@ static inline void take_call(struct decoder *decoder, struct thread_state *state
             call->row = abi_call_variant(call->row, call->slots);
         call->unpacked = call->row->packed == NO_ARG;
         if (decoder->following && call->unpacked)
-            tracker_enter(&thread->files, call);
+            tracker_enter(&decoder->tracker, &thread->files, call);
     }
     if (!decoder->options.only_ends)
         emit(decoder, (struct event){EVENT_CALL, &record->record, thread, call});
@@ -258,6 +261,8 @@ static void take_other(struct decoder *decoder, struct thread_state *state, cons
         decoder_abandon_call(decoder, state, cause);
     else if (record->kind == RECORD_LOST && record->code == LOST_SKIPPED)
         decoder_break(decoder);
+    else if (record->kind == RECORD_LOST && record->code == LOST_RING_FULL)
+        decoder->lost_at = decoder->now;
     state_note(decoder, state, record);
     emit(decoder, (struct event){EVENT_RECORD, record, &state->thread});
     if (record->kind == RECORD_EXIT)

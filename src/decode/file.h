@@ -19,10 +19,11 @@ enum file_kind {
 struct file {
     u32 references;
     enum file_kind kind;
-    char *name; /* as /proc/PID/fd would give it; a path is relative only if its directory was not known */
-    u32 solid;  /* of a path: see decode/path.h */
-    u64 flags;  /* that it was opened with */
-    u64 inode;  /* of a pipe or socket; 0 if unknown */
+    char *name;  /* as /proc/PID/fd would give it; a path is relative only if its directory was not known */
+    u32 solid;   /* of a path: see decode/path.h */
+    u64 flags;   /* that it was opened with */
+    u64 renames; /* see decode/renames.h */
+    u64 inode;   /* of a pipe or socket; 0 if unknown */
 
     /* Of a socket. The ends are NULL until they are known: "127.0.0.1:80", "[::1]:80", "/run/x", "@abstract". */
     int family, type, protocol;
@@ -31,7 +32,7 @@ struct file {
     bool listening;
     struct passage *in, *out;
 
-    /* The consumer's own; zero in a new file. */
+    /* The consumer's own; zero in a new file. A rename clears `context`. */
     void *context;
     u64 mark;
 };

@@ -1,5 +1,9 @@
 #include "decode/path.h"
 
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
 /* A path that is being appended to a buffer. */
 struct walk {
     struct buffer *out;
@@ -72,4 +76,30 @@ u32 path_join(struct buffer *out, const char *directory, u32 solid, const char *
 void path_flatten(struct buffer *out, const char *directory, const char *path, size_t length)
 {
     join((struct walk){out, out->length, PATH_ALL_SOLID}, directory, path, length, SOLID_EACH);
+}
+
+s64 path_descriptor(const char *path, size_t length, u32 pid, size_t *used)
+{
+    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    char text[48] = "", own[32], *end;
+    const char *const folders[] = {"/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/", own};
+
+    if (length < strlen("/dev/fd/0") || (memcmp(path, "/dev/", 5) != 0 && memcmp(path, "/proc", 5) != 0))
+        return -1;
+    memcpy(text, path, MINIMUM(length, sizeof(text) - 1));
+    snprintf(own, sizeof(own), "/proc/%u/fd/", pid);
+    *used = length;
+    for (size_t i = 0; i < COUNT_OF(standard); i++)
+        if (strcmp(text, standard[i]) == 0)
+            return (s64)i;
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        const char *number = text + strlen(folders[i]);
+
+        if (strncmp(text, folders[i], number - text) != 0 || !isdigit((u8)*number))
+            continue;
+        s64 fd = strtol(number, &end, 10);
+        *used = end - text + strspn(end, "/");
+        return *end == '/' || *used == length ? fd : -1;
+    }
+    return -1;
 }

@@ -17,3 +17,9 @@ u32 path_join(struct buffer *out, const char *directory, u32 solid, const char *
 
 /* The same as if there were no links. It is for matching, and may name another file. */
 void path_flatten(struct buffer *out, const char *directory, const char *path, size_t length);
+
+/*
+ * The descriptor of the process `pid` that a path begins with, as /proc/self/fd/3/a and /dev/stdout do; or -1. Sets
+ * *used to where the rest of the path starts.
+ */
+s64 path_descriptor(const char *path, size_t length, u32 pid, size_t *used);

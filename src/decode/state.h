@@ -37,6 +37,7 @@ struct decoder {
     enum abi_id abi;
     u64 versions;
     u64 now;
+    u64 lost_at;   /* when a ring last began to drop records */
     size_t stored; /* in all threads' storage */
 
     /* Stands in for the thread of a record that has none: one about no process, or one that came after its EXIT. */

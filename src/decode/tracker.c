@@ -53,10 +53,16 @@ void tracker_free(struct tracker *tracker)
         file_release(found->file);
     map_free(&tracker->found);
     tracker_free_addresses(tracker);
+    renames_free(&tracker->renames);
     buffer_free(&tracker->scratch);
 }
 
-void tracker_enter(struct file_context *context, struct call *call)
+static struct file *find(struct tracker *tracker, struct file_context *context, s64 fd)
+{
+    return renames_follow(&tracker->renames, file_context_find(context, fd));
+}
+
+void tracker_enter(struct tracker *tracker, struct file_context *context, struct call *call)
 {
     const struct abi_call *row = call->row;
 
@@ -65,10 +71,10 @@ void tracker_enter(struct file_context *context, struct call *call)
         s32 fd = (s32)call->slots[argument->slot];
 
         if (argument->type == &type_dirfd || (argument->type == &type_fd && fd >= 0))
-            call->files[i] = file_hold(file_context_find(context, fd));
+            call->files[i] = file_hold(find(tracker, context, fd));
     }
     if (row->classes & CLASS_FILE || row->id == CALL_bind || row->id == CALL_connect)
-        call->directory = file_hold(file_context_find(context, ABI_AT_FDCWD));
+        call->directory = file_hold(find(tracker, context, ABI_AT_FDCWD));
 
     /* At once, since another thread can be given the number before this one returns. */
     if (row->id == CALL_close && !(call->entry.record.flags & RECORD_REBUILT))
@@ -76,12 +82,14 @@ void tracker_enter(struct file_context *context, struct call *call)
 }
 
 /* NULL if the name is too long to keep. */
-static struct file *path_file(const char *name, size_t length, u32 solid)
+static struct file *path_file(const struct tracker *tracker, const char *name, size_t length, u32 solid)
 {
     struct file *file = length <= FILE_NAME_LIMIT ? file_new(FILE_PATH, name, length) : NULL;
 
-    if (file)
+    if (file) {
         file->solid = solid;
+        file->renames = tracker->renames.count;
+    }
     return file;
 }
 
@@ -100,7 +108,8 @@ static struct file *file_of_real_path(struct tracker *tracker, const struct call
         buffer_char(path, '/');
         buffer_add(path, names->bytes + start, end - start - 1);
     }
-    return path->length ? path_file(path->data, path->length, PATH_ALL_SOLID) : path_file("/", 1, PATH_ALL_SOLID);
+    return path->length ? path_file(tracker, path->data, path->length, PATH_ALL_SOLID)
+                        : path_file(tracker, "/", 1, PATH_ALL_SOLID);
 }
 
 static struct file *file_of_path(struct tracker *tracker, const struct call *call)
@@ -112,6 +121,8 @@ static struct file *file_of_path(struct tracker *tracker, const struct call *cal
 
     if (real)
         return real;
+    if (position >= 0 && call->files[position] && call->files[position]->kind != FILE_PATH)
+        return file_hold(call->files[position]);
     tracker->scratch.length = 0;
     if (position < 0 || !call_path(call, position, &tracker->scratch, &solid))
         return NULL;
@@ -123,7 +134,7 @@ static struct file *file_of_path(struct tracker *tracker, const struct call *cal
     if (call_opens(call, &flags) && abi_opens_nameless(flags))
         buffer_text(&tracker->scratch,
                     tracker->scratch.length == 1 && *tracker->scratch.data == '/' ? "(nameless)" : "/(nameless)");
-    return path_file(tracker->scratch.data, tracker->scratch.length, solid);
+    return path_file(tracker, tracker->scratch.data, tracker->scratch.length, solid);
 }
 
 static struct file *file_of_text(struct tracker *tracker, const struct call *call, const char *prefix)
@@ -142,7 +153,7 @@ static struct file *open_file(struct tracker *tracker, const struct call *call, 
     struct file *file = file_of_path(tracker, call);
 
     *close_on_exec = flags & ABI_O_CLOEXEC;
-    if (file)
+    if (file && file->kind == FILE_PATH)
         file->flags = flags;
     return file;
 }
@@ -229,6 +240,18 @@ static void close_range_of(struct file_context *context, const struct call *call
                               flags & ABI_CLOSE_RANGE_CLOEXEC ? RANGE_MARK : RANGE_CLOSE);
 }
 
+static void note_rename(struct tracker *tracker, const struct call *call)
+{
+    struct buffer from = {0}, to = {0};
+
+    if (call_path(call, call_path_position(call, 0), &from, NULL) &&
+        call_path(call, call_path_position(call, 1), &to, NULL) && *from.data == '/' && *to.data == '/')
+        renames_add(&tracker->renames, buffer_string(&from), buffer_string(&to),
+                    call_argument(call, 4) & ABI_RENAME_EXCHANGE);
+    buffer_free(&from);
+    buffer_free(&to);
+}
+
 static void apply_success(struct tracker *tracker, struct file_context *context, const struct call *call)
 {
     const struct blob *text;
@@ -253,6 +276,11 @@ static void apply_success(struct tracker *tracker, struct file_context *context,
         file_context_derive(context, context, !(call_argument(call, 0) & ABI_CLONE_FILES),
                             !(call_argument(call, 0) & (ABI_CLONE_FS | ABI_CLONE_NEWNS | ABI_CLONE_NEWUSER)));
         break;
+    case CALL_rename:
+    case CALL_renameat:
+    case CALL_renameat2:
+        note_rename(tracker, call);
+        break;
     case CALL_chdir:
         file_context_set_directory(context, file_of_path(tracker, call));
         break;
@@ -261,47 +289,31 @@ static void apply_success(struct tracker *tracker, struct file_context *context,
         break;
     case CALL_getcwd:
         if ((text = call_blob(call, 0, true)) && blob_is_whole(text) && text->length && *text->bytes == '/')
-            file_context_set_directory(context, path_file(text->bytes, text->length, PATH_ALL_SOLID));
+            file_context_set_directory(context, path_file(tracker, text->bytes, text->length, PATH_ALL_SOLID));
         break;
     default:
         break;
     }
 }
 
-/* The descriptor that a path such as /proc/self/fd/3 or /dev/stdout stands for, or -1. */
-static s64 descriptor_in(const struct blob *path)
-{
-    static const char *const folders[] = {"/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"};
-    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
-    char text[32] = "", *end;
-
-    if (!path || !blob_is_whole(path) || path->length < 2 || path->length >= sizeof(text) || *path->bytes != '/')
-        return -1;
-    memcpy(text, path->bytes, path->length);
-    for (size_t i = 0; i < COUNT_OF(standard); i++)
-        if (strcmp(text, standard[i]) == 0)
-            return (s64)i;
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        size_t length = strlen(folders[i]);
-
-        if (strncmp(text, folders[i], length) != 0)
-            continue;
-        s64 fd = strtol(text + length, &end, 10);
-        return end > text + length && !*end ? fd : -1;
-    }
-    return -1;
-}
-
-/* For a call that opened or changed a file through such a path. */
-static void follow_descriptor(struct file_context *context, struct call *call)
+/* For a call that opened or changed a file through a path such as /proc/self/fd/3. */
+static void follow_descriptor(struct tracker *tracker, struct file_context *context, struct call *call)
 {
     int position = call_path_position(call, 0);
     bool is_text = call->row->id == CALL_symlink || call->row->id == CALL_symlinkat;
-    s64 fd = position < 0 || is_text ? -1 : descriptor_in(call_blob(call, position, false));
-    struct file *file = fd < 0 ? NULL : file_context_find(context, fd);
+    const struct blob *path = position < 0 || is_text ? NULL : call_blob(call, position, false);
+    size_t used = 0;
+    s64 fd =
+        path && blob_is_whole(path) ? path_descriptor(path->bytes, path->length, call->entry.record.pid, &used) : -1;
+    struct file *file = fd < 0 ? NULL : find(tracker, context, fd);
 
-    if (file && file->kind == FILE_PATH && !call->files[position])
-        call->files[position] = file_hold(file);
+    if (!file || file->kind == FILE_UNKNOWN || call->files[position])
+        return;
+    tracker->scratch.length = 0;
+    u32 solid = path_join(&tracker->scratch, file->name, file->solid, path->bytes + used, path->length - used, false);
+    call->files[position] = used == path->length
+                                ? file_hold(file)
+                                : path_file(tracker, tracker->scratch.data, tracker->scratch.length, solid);
 }
 
 void tracker_return(struct tracker *tracker, struct file_context *context, struct call *call)
@@ -315,7 +327,7 @@ void tracker_return(struct tracker *tracker, struct file_context *context, struc
         tracker_socket_return(tracker, context, call);
     if (!call_errno(call) && call->row->classes & CLASS_FILE &&
         (call->row->classes & CLASS_CHANGE || call->row->result == &type_fd))
-        follow_descriptor(context, call);
+        follow_descriptor(tracker, context, call);
     if (!call_errno(call) && call->row->result == &type_fd)
         add_result(tracker, context, call);
     else if (!call_errno(call))
@@ -344,6 +356,7 @@ static struct file *found_file(struct tracker *tracker, const char *name, size_t
     struct file *file = file_new(length && *name == '/' ? FILE_PATH : FILE_OTHER, name, length);
 
     file->solid = PATH_ALL_SOLID;
+    file->renames = tracker->renames.count;
     if (strncmp(file->name, "pipe:[", strlen("pipe:[")) == 0) {
         file->kind = FILE_PIPE;
         file->inode = strtoull(file->name + strlen("pipe:["), NULL, 10);
@@ -362,7 +375,7 @@ void tracker_fact(struct tracker *tracker, struct file_context *context, const s
     const char *text = record_bytes(&fact->record, fact->start, &length);
 
     if (fact->record.code == FACT_DIRECTORY) {
-        file_context_set_directory(context, path_file(text, length, PATH_ALL_SOLID));
+        file_context_set_directory(context, path_file(tracker, text, length, PATH_ALL_SOLID));
     } else if (fact->record.code == FACT_DESCRIPTOR) {
         struct file *file = found_file(tracker, text, length);
 
@@ -382,7 +395,7 @@ static bool is_needed(const struct abi_call *call)
         CALL_close,    CALL_close_range, CALL_pipe,       CALL_pipe2,   CALL_fcntl,       CALL_ioctl,
         CALL_bpf,      CALL_unshare,     CALL_chdir,      CALL_fchdir,  CALL_socketpair,  CALL_bind,
         CALL_listen,   CALL_connect,     CALL_sendmsg,    CALL_recvmsg, CALL_getsockname, CALL_getpeername,
-        CALL_sendmmsg, CALL_recvmmsg,    CALL_socketcall,
+        CALL_sendmmsg, CALL_recvmmsg,    CALL_socketcall, CALL_rename,  CALL_renameat,    CALL_renameat2,
     };
 
     for (size_t i = 0; i < COUNT_OF(others); i++)

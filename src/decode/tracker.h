@@ -3,19 +3,20 @@
 
 #include "abi/call_set.h"
 #include "decode/call.h"
-#include "decode/file.h"
+#include "decode/renames.h"
 
 /* A zeroed tracker is ready. */
 struct tracker {
     struct map addresses; /* a Unix socket's address to what was bound there */
     struct map found;     /* the inode of a socket that was open at the attach to its file or description */
+    struct renames renames;
     struct buffer scratch;
 };
 
 void tracker_free(struct tracker *tracker);
 
 /* When a call's arguments become known: fills in its files and directory. */
-void tracker_enter(struct file_context *context, struct call *call);
+void tracker_enter(struct tracker *tracker, struct file_context *context, struct call *call);
 void tracker_blob(struct tracker *tracker, struct call *call, const struct blob *blob);
 void tracker_return(struct tracker *tracker, struct file_context *context, struct call *call);
 void tracker_fact(struct tracker *tracker, struct file_context *context, const struct record_text *fact);

@@ -15,7 +15,6 @@ enum {
     OPEN_TRUNCATE = 01000,
     MAPPING_SHARED = 1,
     MAPPING_ANONYMOUS = 0x20,
-    RENAME_SWAP = 2,
     RING_FIXED_FILE = 1,
     IOCTL_CLONE = 0x40049409,
     IOCTL_CLONE_RANGE = 0x4020940d,
@@ -90,6 +89,10 @@ static size_t transfer(struct analysis *analysis, const struct call *call, struc
 
 static size_t on_path(struct analysis *analysis, const struct call *call, u32 does, struct file_action *action)
 {
+    int position = call_path_position(call, 0);
+
+    if (position >= 0 && call->files[position])
+        return on_descriptor(analysis, call->files[position], does, 0, action);
     *action = (struct file_action){calls_path(analysis, call, 0), does};
     return 1;
 }
@@ -97,7 +100,7 @@ static size_t on_path(struct analysis *analysis, const struct call *call, u32 do
 static size_t renaming(struct analysis *analysis, const struct call *call, struct file_action *actions)
 {
     const char *from = calls_path(analysis, call, 0), *to = calls_path(analysis, call, 1);
-    u32 both = call_argument(call, 4) & RENAME_SWAP ? DOES(MOVED_AWAY) | DOES(MOVED_HERE) : 0;
+    u32 both = call_argument(call, 4) & ABI_RENAME_EXCHANGE ? DOES(MOVED_AWAY) | DOES(MOVED_HERE) : 0;
 
     actions[0] = (struct file_action){from, DOES(MOVED_AWAY) | both, 0, to};
     actions[1] = (struct file_action){to, DOES(MOVED_HERE) | both, 0, from};

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "report/calls.h"
+#include "report/connects.h"
 #include "report/coverage.h"
 #include "report/scheduler.h"
 #include "report/series.h"
@@ -24,6 +25,7 @@ struct analysis *analysis_new(const struct report_options *options)
     analysis->choosy = options->pid_count || options->comm_count || window_is_set(&options->window);
     tasks_begin(analysis);
     analysis->scheduler = scheduler_new(analysis);
+    analysis->connects = connects_new(analysis);
     analysis->coverage = coverage_new(analysis);
     return analysis;
 }
@@ -147,6 +149,13 @@ void analysis_give_span(struct analysis *analysis, const struct span *span)
         at->report->span(at->state, span);
 }
 
+void analysis_give_connect(struct analysis *analysis, const struct connect *connect)
+{
+    for (size_t i = 0; i < analysis->running_count; i++)
+        if (analysis->running[i].report->connect)
+            analysis->running[i].report->connect(analysis->running[i].state, connect);
+}
+
 void analysis_break(struct analysis *analysis)
 {
     analysis->broken_at = analysis->now;
@@ -185,6 +194,7 @@ void analysis_end_recording(struct recording *recording)
     if (others)
         return;
     scheduler_pause(analysis->scheduler);
+    connects_pause(analysis->connects);
     for (size_t i = 0; i < analysis->running_count; i++)
         if (analysis->running[i].report->pause)
             analysis->running[i].report->pause(analysis->running[i].state);
@@ -228,6 +238,7 @@ static void take_call(struct analysis *analysis, const struct event *event, stru
         calls_rename_socket(analysis, event->call);
     else if (call_id(event->call) == CALL_futex)
         calls_note_futex(analysis, event->call);
+    connects_note(analysis->connects, event, task, chosen);
     EACH_TAKER(analysis, takers_of_call(analysis, event->call), at)
         at->report->call(at->state, event, task, chosen);
 }
@@ -255,6 +266,8 @@ void analysis_take(void *context, const struct event *event)
 
     if (UNLIKELY(!task || task->tid != event->thread->tid || event->record->kind == RECORD_TASK))
         task = tasks_obtain(analysis, event->thread);
+    if (LIKELY(event->kind != EVENT_UNFINISHED && !(event->record->flags & RECORD_REPEATED)))
+        task->life->seen = analysis->now;
     if (UNLIKELY(analysis->twins) && twins_is_second(analysis->twins, event, task)) {
         analysis->twin_records += event->call ? event->call->entered + event->call->returned : 1;
         return;

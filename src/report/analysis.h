@@ -5,6 +5,7 @@
  *   twins.c      drops what two recordings both saw
  *   tasks.c      keeps every thread and process, as the decoders forget those that end
  *   scheduler.c  turns switches, wakings and interrupts into spans
+ *   connects.c   follows connects to their outcomes
  *   coverage.c   collects the blind spots
  *
  * Times here are nanoseconds since the epoch. All recordings of one boot share one offset from the boot clock, so
@@ -64,6 +65,7 @@ struct analysis {
     u32 flights_running;
     u64 first, now;            /* when the first event happened, and the latest time so far */
     u64 broken_at;             /* events are missing before this */
+    u64 lost_at;               /* the latest RECORD_LOST */
     u64 sound_from;            /* and before this, perhaps those of some CPUs */
     u64 records, twin_records; /* read, and of those, dropped as told twice */
 
@@ -80,6 +82,7 @@ struct analysis {
     u64 counters[COUNTER_CACHE_SIZE]; /* for calls.c: futexes that were seen not to be locks */
     struct tasks tasks;
     struct scheduler *scheduler;
+    struct connects *connects;
     struct coverage *coverage;
     struct twins *twins; /* NULL with one file */
     struct series *series;
@@ -164,8 +167,9 @@ void analysis_start_recording(struct recording *recording, u64 time);
 void analysis_end_recording(struct recording *recording);
 void analysis_break(struct analysis *analysis);
 
-/* For scheduler.c. */
+/* For scheduler.c and connects.c. */
 void analysis_give_span(struct analysis *analysis, const struct span *span);
+void analysis_give_connect(struct analysis *analysis, const struct connect *connect);
 
 /* Adds a sentence to the blind spots of every report, or with `only` of that one. */
 void coverage_add(struct analysis *analysis, const struct report *only, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -12,7 +12,6 @@
 
 /* These are the same on every ABI that has a table. */
 enum {
-    SOCKET_ERROR_OPTION = 4,
     LOCK_WAIT = 7,
     LOCK_WAIT_64 = 14,
     LOCK_WAIT_OPEN_FILE = 38,
@@ -139,23 +138,11 @@ const char *calls_describe(struct analysis *analysis, const struct event *event)
     return buffer_string(&analysis->scratch);
 }
 
-int calls_socket_error(const struct call *call)
-{
-    if (call_id(call) != CALL_getsockopt || !call_has_arguments(call) || !call->returned || call->result ||
-        call_argument(call, 1) != ABI_SOL_SOCKET || call_argument(call, 2) != SOCKET_ERROR_OPTION)
-        return -1;
-    const struct blob *value = call_blob(call, 3, true);
-    s32 error = -1;
-    if (value && value->length >= sizeof(error))
-        memcpy(&error, value->bytes, sizeof(error));
-    return error < 0 ? -1 : error;
-}
-
 int calls_failure(const struct call *call)
 {
-    int error = call_id(call) == CALL_getsockopt && !call_errno(call) ? calls_socket_error(call) : call_errno(call);
+    int error = call_errno(call);
 
-    return error < 0 || abi_is_restart(error) || call_id(call) == CALL_rt_sigreturn ? 0 : error;
+    return abi_is_restart(error) || call_id(call) == CALL_rt_sigreturn ? 0 : error;
 }
 
 const char *calls_error_name(struct analysis *analysis, int error)
@@ -217,7 +204,8 @@ static bool has_value_of_lock(const struct call *call)
 
 static u64 futex_key(const struct call *call)
 {
-    return (call->slots[0] ^ (u64)call->entry.record.pid << 40) * 0x9e3779b97f4a7c15ULL;
+    return (call->slots[0] ^ (u64)call->entry.record.pid << 40 ^ (call->slots[1] & FUTEX_CMD_MASK) << 60) *
+           0x9e3779b97f4a7c15ULL;
 }
 
 static size_t futex_slot(u64 key)
@@ -225,10 +213,16 @@ static size_t futex_slot(u64 key)
     return (key >> 32) % COUNTER_CACHE_SIZE;
 }
 
+/* A count is marked on its way up to a lock's values and cleared past them: its memory may come to hold a lock. */
 void calls_note_futex(struct analysis *analysis, const struct call *call)
 {
-    if (call_has_arguments(call) && is_futex_wait(call) && !has_value_of_lock(call))
-        analysis->counters[futex_slot(futex_key(call))] = futex_key(call);
+    if (!call_has_arguments(call) || !is_futex_wait(call) || has_value_of_lock(call))
+        return;
+    u64 key = futex_key(call), *counter = &analysis->counters[futex_slot(key)];
+    if ((u32)call->slots[2] < MUTEX_CONTENDED)
+        *counter = key;
+    else if (*counter == key)
+        *counter = 0;
 }
 
 /* A barrier or a condition variable counts, and so passes through the values of a lock. */

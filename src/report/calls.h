@@ -44,10 +44,7 @@ const char *calls_subject(struct analysis *analysis, const struct call *call);
 /* The call's arguments and result, in the analysis's scratch buffer. */
 const char *calls_describe(struct analysis *analysis, const struct event *event);
 
-/* The error with which a connect in the background ended, if this call asks for that: 0 for none, else -1. */
-int calls_socket_error(const struct call *call);
-
-/* The call's error, or the one that it fetched from a socket; 0 for none, and for a restart. */
+/* The call's error; 0 for none, and for a restart. */
 int calls_failure(const struct call *call);
 const char *calls_error_name(struct analysis *analysis, int error);
 

@@ -155,6 +155,16 @@ enum topic concern_topic(const struct call *call)
     return call_topics[call->row->id] && is_notable(call) ? call_topics[call->row->id] : TOPIC_NONE;
 }
 
+bool concern_hides_file(const char *path)
+{
+    static const char *const links[] = {"/proc/*/fd/*", "/proc/*/root/*", "/proc/*/cwd/*", "/proc/*/exe"};
+
+    for (size_t i = 0; i < COUNT_OF(links); i++)
+        if (fnmatch(links[i], path, 0) == 0)
+            return true;
+    return false;
+}
+
 const char *concern_daemon(const char *name, struct buffer *scratch)
 {
     scratch->length = 0;

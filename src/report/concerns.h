@@ -23,5 +23,8 @@ enum topic concern_topic(const struct call *call);
 /* What makes the call's memory suspect, or NULL. */
 const char *concern_memory(const struct call *call);
 
+/* Whether the path goes through one of /proc's links to a process's files. */
+bool concern_hides_file(const char *path);
+
 /* The daemon that is handed work through this socket or file, or NULL. */
 const char *concern_daemon(const char *name, struct buffer *scratch);

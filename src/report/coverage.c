@@ -171,6 +171,7 @@ void coverage_note(struct coverage *coverage, const struct record *record)
         note_event(coverage, record);
     } else if (record->kind == RECORD_LOST) {
         coverage->lost[MINIMUM(record->code, LOST_THREADS)] += ((const struct record_lost *)record)->count;
+        analysis->lost_at = analysis->now;
         analysis_break(analysis);
     } else if (record->kind == RECORD_FORK && !analysis->recording->flight) {
         coverage->unfollowed += !(record->code & (FORK_THREAD | FORK_FOLLOWED));

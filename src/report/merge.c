@@ -2,11 +2,13 @@
  * Reads several files as one, in order of time. Files that hold parts of one recording, such as rotated logs, feed one
  * decoder in order of chunk, so a call that spans two files is whole and a chunk that two files hold is read once.
  */
+#include <stdint.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/memory.h"
 #include "report/analysis.h"
+#include "report/connects.h"
 #include "report/coverage.h"
 #include "report/twins.h"
 
@@ -261,9 +263,10 @@ static int open_sources(struct merge *merge, const char *const paths[], size_t c
 static void check_window(struct analysis *analysis)
 {
     const struct window *window = &analysis->window;
+    s64 since = window->since.kind ? window->since.value : 0,
+        until = window->until.kind ? window->until.value : INT64_MAX;
 
-    if ((window->since.kind && window->since.value > (s64)analysis->now) ||
-        (window->until.kind && window->until.value < (s64)analysis->first))
+    if (MAXIMUM(since, (s64)analysis->first) > MINIMUM(until, (s64)analysis->now))
         coverage_add(analysis, NULL, "the trace has nothing between --since and --until");
 }
 
@@ -285,6 +288,7 @@ int analysis_read(struct analysis *analysis, const char *const paths[], size_t c
     }
     free(merge.sources);
     analysis->first = analysis->first ? analysis->first : analysis->now;
+    connects_pause(analysis->connects);
     check_window(analysis);
     for (size_t i = 0; i < analysis->running_count; i++)
         if (analysis->running[i].report->end)

@@ -5,6 +5,7 @@
 #include "report/sheet.h"
 
 struct analysis;
+struct connect;
 struct span;
 struct task;
 
@@ -26,6 +27,9 @@ struct report {
     /* A call that returned or never will, and any other record. Only `chosen` ones count; the rest are for context. */
     void (*call)(void *state, const struct event *event, struct task *task, bool chosen);
     void (*record)(void *state, const struct event *event, struct task *task, bool chosen);
+
+    /* A chosen connect, once its outcome is known or never will be. */
+    void (*connect)(void *state, const struct connect *connect);
 
     /* A stretch of a task's or a CPU's time, chosen or not. */
     void (*span)(void *state, const struct span *span);

@@ -222,6 +222,7 @@ static void note_exit(struct analysis *analysis, struct life *life, const struct
 {
     if (exit->record.code & (EXIT_PROCESS | EXIT_DETACHED))
         life->last = analysis_time(analysis, &exit->record);
+    life->detached |= exit->record.code & EXIT_DETACHED;
     if (!(exit->record.code & EXIT_PROCESS) || exit->record.code & EXIT_DETACHED)
         return;
     life->ended = true;
@@ -249,9 +250,14 @@ void tasks_note(struct analysis *analysis, const struct event *event, struct tas
         note_exit(analysis, task->life, (const struct record_exit *)record);
 }
 
+bool life_is_lost(const struct analysis *analysis, const struct life *life)
+{
+    return !life->last && analysis->lost_at && analysis->lost_at >= life->seen;
+}
+
 u64 life_end(const struct analysis *analysis, const struct life *life)
 {
-    u64 end = life->last ? life->last : analysis->now;
+    u64 end = life->last ? life->last : life_is_lost(analysis, life) ? life->seen : analysis->now;
 
     return MAXIMUM(end, life->first);
 }
@@ -265,8 +271,10 @@ bool life_is_chosen(const struct analysis *analysis, const struct life *life)
 
 const char *life_outcome(struct analysis *analysis, const struct life *life, bool killer)
 {
+    if (life_is_lost(analysis, life))
+        return "unknown after a loss";
     if (!life->ended)
-        return life->last ? "not followed" : "running";
+        return life->detached ? "detached" : life->last ? "not followed" : "running";
     if (!WIFSIGNALED(life->status))
         return analysis_format(analysis, "exit %u", WEXITSTATUS(life->status));
     const char *name = abi_signal_name(WTERMSIG(life->status));

@@ -13,12 +13,13 @@ struct life {
     const char *comm;
     const char *program, *command; /* NULL if unknown */
     const char *killer;            /* who sent the signal that ended it; NULL if unknown */
-    u64 first, last;               /* when it was seen */
+    u64 first, last;               /* when it began, and ended or was let go of */
+    u64 seen;                      /* its latest record */
     u32 status;
     u32 threads;
     u32 number; /* from 0, in order of turning up */
     bool born;  /* its start is in the trace */
-    bool ended;
+    bool ended, detached;
     bool chosen;
 };
 
@@ -88,6 +89,9 @@ struct task *tasks_named(struct analysis *analysis, const struct record *record,
 
 /* Takes in a record other than a call's. */
 void tasks_note(struct analysis *analysis, const struct event *event, struct task *task);
+
+/* Whether its end may be among records that were lost. */
+bool life_is_lost(const struct analysis *analysis, const struct life *life);
 
 /* Until when the process is known to have lived. */
 u64 life_end(const struct analysis *analysis, const struct life *life);

@@ -125,9 +125,38 @@ load ../kreport
     says ".failed[0] | .call == \"connect\" and .target == \"127.0.0.1:$closed\"" network.out errors
 
     plant abandon
-    says '[.peers[] | [.connections, .failures, .abandoned]] == [[0, 0, 2]]' abandon.out net
+    says '[.peers[] | [.connections, .failures, .unconfirmed]] == [[0, 0, 2]]' abandon.out net
     holds '.connects[0] | .unfinished == 2 and .total >= 2e8'
-    says 'any(.next[]; .report == "net")' abandon.out
+    says '.failed[0] | .call == "connect, given up" and .count == 2' abandon.out errors
+    plant polled
+    says '[.peers[] | select(.role == "server") | [.connections, .unconfirmed]] == [[1, 0]]' polled.out net
+    says 'all(.failed[]; .call | startswith("connect") | not)' polled.out errors
+}
+
+@test "diff: a port that the kernel chose, or a UUID, is no difference, and a connect has its outcome" {
+    for name in one two; do
+        ktrace -i -f $name.out sh -c '"$0" network; read -r id </proc/sys/kernel/random/uuid; : >"job-$id"' "$PROGRAMS/planted"
+    done
+    says '.different + .only_this + .only_other == []' -f one.out diff two.out
+    plant polled
+    says '.different | any(.action == "connect" and .this == "ECONNREFUSED, ok" and .other == "ok" and .target == "127.0.0.1:PORT")' \
+        -f one.out diff polled.out
+}
+
+@test "slow: a call that signals keep restarting is one, and one that a signal ends never returned" {
+    run -143 ktrace -f restarts.out "$PROGRAMS/planted" restarts
+    says '[.calls_top[] | select(.detail | contains("\"queue\""))] | length == 1 and .[0].duration >= 1e9' restarts.out slow
+    says '[.calls_top[] | select(.detail | contains("\"silent\"")) | .at_least] == ["unfinished"]' restarts.out slow --top 1000
+    says '.calls[] | select(.call == "openat") | .errors >= 2' restarts.out syscalls
+}
+
+@test "files: what is written after a rename goes to the new name, and a change through a folder's descriptor to its file" {
+    mkdir a
+    ktrace -i sh -c 'exec 3>a/log; mv a/log a/old; mv a b; echo 123 >&3; exec 4<b; echo 1 >/proc/self/fd/4/new'
+    says '[.changed[] | select(.written > 0) | [(.path | ltrimstr($here)), .written]] | sort == [["/b/new", 2], ["/b/old", 4]]' files
+    ktrace -i sh -c 'echo 1 >/proc/self/cwd/hidden'
+    run -1 kreport audit
+    [[ $output == *"/proc"* ]]
 }
 
 @test "audit: changes without a write, hand-offs and privileges; status 1 when it cannot see all" {

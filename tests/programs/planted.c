@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,6 +133,44 @@ static void stall(void)
     MUST(syscall(SYS_mknodat, AT_FDCWD, "queue", 0010600, 0));
     start(open_late, 0);
     MUST(open("queue", O_RDONLY));
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+static void await_open(void)
+{
+    while (!is_in_call(getpid(), SYS_openat))
+        usleep(1000);
+}
+
+static void *interrupt(void *unused)
+{
+    for (int i = 0; i < 10; i++) {
+        await_open();
+        usleep(110000);
+        MUST(syscall(SYS_tgkill, getpid(), getpid(), SIGUSR1));
+    }
+    MUST(open("queue", O_WRONLY));
+    pthread_barrier_wait(&held);
+    await_open();
+    MUST(syscall(SYS_tgkill, getpid(), getpid(), SIGTERM));
+    return unused;
+}
+
+/* An open that ten signals restart, and one that a signal kills. */
+static void restarts(void)
+{
+    MUST(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL));
+    MUST(mkfifo("queue", 0600));
+    MUST(mkfifo("silent", 0600));
+    pthread_barrier_init(&held, NULL, 2);
+    start(interrupt, 0);
+    MUST(open("queue", O_RDONLY));
+    pthread_barrier_wait(&held);
+    MUST(open("silent", O_RDONLY));
 }
 
 static void bytes(void)
@@ -300,6 +339,22 @@ static void abandon(void)
     }
 }
 
+/* A connect that only poll confirms. */
+static void polled(void)
+{
+    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    struct pollfd client = {socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), POLLOUT};
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+
+    MUST(bind(listener, &address, sizeof(address)));
+    MUST(getsockname(listener, &address, &(socklen_t){sizeof(address)}));
+    MUST(listen(listener, 1));
+    if (connect(client.fd, &address, sizeof(address)) == 0)
+        errx(99, "a connect did not go to the background");
+    MUST(poll(&client, 1, -1));
+    close(client.fd);
+}
+
 /* Submits one operation, and waits for it. */
 static void through_ring(struct io_uring_sqe operation)
 {
@@ -415,10 +470,11 @@ int main(int argc, char **argv)
         const char *name;
         void (*plant)(void);
     } causes[] = {
-        {"config", config},   {"save", save},       {"stall", stall},       {"bytes", bytes},
-        {"lock", lock},       {"hog", hog},         {"network", network},   {"intrude", intrude},
-        {"conceal", conceal}, {"abandon", abandon}, {"locks", locks},       {"rereads", rereads},
-        {"named", named},     {"faults", faults},   {"messages", messages}, {"chatter", chatter},
+        {"config", config},   {"save", save},         {"stall", stall},       {"bytes", bytes},
+        {"lock", lock},       {"hog", hog},           {"network", network},   {"intrude", intrude},
+        {"conceal", conceal}, {"abandon", abandon},   {"locks", locks},       {"rereads", rereads},
+        {"named", named},     {"faults", faults},     {"messages", messages}, {"chatter", chatter},
+        {"polled", polled},   {"restarts", restarts},
     };
 
     argument = argc > 2 ? argv[2] : "";

@@ -71,10 +71,9 @@ static void note_change(struct audit *audit, const struct task *task, const stru
 {
     if (!(action->actions & ACTIONS_THAT_CHANGE))
         return;
-    if (!action->path) {
-        audit->unnamed++;
+    audit->unnamed += !action->path || concern_hides_file(action->path);
+    if (!action->path)
         return;
-    }
     struct finding *finding = note(audit, task, TOPIC_FILES, NULL, action->path, 0);
     finding->actions |= action->actions & ACTIONS_THAT_CHANGE;
     if (finding->count == 1)

@@ -1,19 +1,20 @@
 /*
  * Each run is reduced to a set of deeds: a program, an action, its target and the outcomes that it had. Order, counts
- * and times are left out, and names lose what changes from run to run: traced pids, inode numbers, and the random part
- * of names that were made exclusively, as mkstemp and mkdtemp make them.
+ * and times are left out, and names lose what changes from run to run: traced pids, inode numbers, ports that the
+ * kernel chose, UUIDs, and the random part of names that were made exclusively, as mkstemp and mkdtemp make them.
  */
 #include "report/reports/diff.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 
 #include "abi/values.h"
 #include "report/calls.h"
+#include "report/connects.h"
 
 #define OUTCOMES_KEPT 4
 #define RANDOM_LENGTH 6
+#define UUID "XXXXXXXX-XXXX-XXXX-XXXX-XXXXXXXXXXXX"
 #define OPEN_NEW (ABI_O_CREAT | ABI_O_EXCL)
 
 struct deed {
@@ -26,12 +27,14 @@ struct diff {
     struct analysis *analysis;
     struct map *deeds;       /* by their texts, so that another analysis can look them up */
     struct map *temporaries; /* last parts of paths */
+    struct map *ports;       /* that were bound, as text, to whether the kernel chose them */
     struct diff *other;
 };
 
 static void begin(void *state, struct analysis *analysis)
 {
-    *(struct diff *)state = (struct diff){analysis, analysis_map(analysis), analysis_map(analysis)};
+    *(struct diff *)state =
+        (struct diff){analysis, analysis_map(analysis), analysis_map(analysis), analysis_map(analysis)};
 }
 
 /* The longest run of letters and digits in a name, or the last of equals, if it is long enough to be random. */
@@ -53,8 +56,31 @@ static void add_temporary(struct buffer *out, const char *name, size_t length)
     buffer_add(out, name + best_end, length - best_end);
 }
 
+static bool is_uuid(const char *text, size_t length)
+{
+    size_t at = 0;
+
+    while (at < MINIMUM(length, strlen(UUID)) && (UUID[at] == '-' ? text[at] == '-' : isxdigit((u8)text[at])))
+        at++;
+    return at == strlen(UUID);
+}
+
+static bool is_chosen_port(const struct diff *diff, const char *digits, size_t length)
+{
+    const bool *by_kernel = map_find(diff->ports, digits, length);
+
+    return by_kernel && *by_kernel;
+}
+
 static void add_steady(struct diff *diff, struct buffer *out, const char *part, size_t length)
 {
+    for (size_t at = 0; at + strlen(UUID) <= length; at++) {
+        if (is_uuid(part + at, length - at)) {
+            buffer_format(out, "%.*s" UUID "%.*s", (int)at, part, (int)(length - at - strlen(UUID)),
+                          part + at + strlen(UUID));
+            return;
+        }
+    }
     if (map_find(diff->temporaries, part, length)) {
         add_temporary(out, part, length);
         return;
@@ -62,13 +88,15 @@ static void add_steady(struct diff *diff, struct buffer *out, const char *part, 
     for (size_t at = 0, run; at < length; at += run) {
         size_t digits = isdigit((u8)part[at]) ? strspn(part + at, "0123456789") : 0;
         bool inode = at >= 2 && part[at - 1] == '[' && part[at - 2] == ':';
+        bool after_colon = at && part[at - 1] == ':';
         bool in_proc = !at && out->length == strlen("/proc/") && memcmp(out->data, "/proc/", out->length) == 0;
 
         run = digits ? digits : strcspn(part + at, "0123456789/ ");
         if (digits && (inode || in_proc ||
-                       (digits >= 3 && (!at || part[at - 1] != ':') &&
-                        tasks_has(diff->analysis, (u32)strtoul(part + at, NULL, 10)))))
+                       (digits >= 3 && !after_colon && tasks_has(diff->analysis, (u32)strtoul(part + at, NULL, 10)))))
             buffer_text(out, inode ? "N" : "PID");
+        else if (digits && after_colon && is_chosen_port(diff, part + at, digits))
+            buffer_text(out, "PORT");
         else
             buffer_add(out, part + at, run);
     }
@@ -124,6 +152,26 @@ static void note_temporary(struct diff *diff, const struct call *call, const cha
         map_obtain(diff->temporaries, name + 1, strlen(name + 1), 0);
 }
 
+/* A port that a socket turns out to have, and that no bind asked for, is the kernel's choice. */
+static void note_port(struct diff *diff, const struct call *call)
+{
+    const struct file *file = call->files[0];
+    const char *port = file && file->local && file->family != ABI_AF_UNIX ? strrchr(file->local, ':') : NULL;
+
+    if (!port || strcmp(++port, "0") == 0 || map_find(diff->ports, port, strlen(port)))
+        return;
+    *(bool *)map_obtain(diff->ports, port, strlen(port), sizeof(bool)) = call_id(call) != CALL_bind;
+}
+
+static void take_connect(void *state, const struct connect *connect)
+{
+    struct diff *diff = state;
+    const char *outcome = connect->when.open ? "unconfirmed" : "ok";
+
+    note(diff, connect->task, analysis_text(diff->analysis, "connect"), steady(diff, connect->address),
+         connect->error ? calls_error_name(diff->analysis, connect->error) : outcome);
+}
+
 static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
 {
     struct diff *diff = state;
@@ -131,19 +179,19 @@ static void take_call(void *state, const struct event *event, struct task *task,
     const struct call *call = event->call;
     enum call_id id = call_id(call);
     int error = calls_failure(call);
-    bool names = call_classes(call) & CLASS_FILE || id == CALL_connect || id == CALL_bind;
+    bool names = call_classes(call) & CLASS_FILE || id == CALL_bind;
 
+    if (call->returned && !error && (id == CALL_bind || id == CALL_listen || id == CALL_getsockname))
+        note_port(diff, call);
     /* Whether these happen at all depends on timing. */
-    if (!chosen || !call->returned || (!names && (!error || calls_is_routine(call, error))))
+    if (!chosen || !call->returned || id == CALL_connect || (!names && (!error || calls_is_routine(call, error))))
         return;
     const char *target = calls_target(analysis, call);
     if (target && names)
         note_temporary(diff, call, target);
-    if (error == EINPROGRESS)
-        error = 0;
     if (error || (target && id != CALL_execve))
-        note(diff, task, id == CALL_getsockopt && !call_errno(call) ? "connect" : calls_name(analysis, call),
-             target ? steady(diff, target) : NULL, error ? calls_error_name(analysis, error) : "ok");
+        note(diff, task, calls_name(analysis, call), target ? steady(diff, target) : NULL,
+             error ? calls_error_name(analysis, error) : "ok");
 }
 
 static void take_record(void *state, const struct event *event, struct task *task, bool chosen)
@@ -229,5 +277,6 @@ const struct report report_diff = {
     begin,
     take_call,
     take_record,
+    take_connect,
     .print = print,
 };

@@ -9,6 +9,7 @@
 #include <fnmatch.h>
 
 #include "report/calls.h"
+#include "report/connects.h"
 #include "report/reports/parts.h"
 
 #define WAITING_LIMIT 512
@@ -103,7 +104,7 @@ static bool names_something(const struct abi_call *row)
 
 static bool may_matter(const struct abi_call *row)
 {
-    return names_something(row) || row->id == CALL_getsockopt || row->classes & CLASS_WRITE;
+    return names_something(row) || row->classes & CLASS_WRITE;
 }
 
 static const char *last_name(const char *path)
@@ -210,16 +211,28 @@ static void remember_path(struct errors *errors, const struct call *call, const 
     *recent = (struct recent){failure, analysis_bytes(errors->analysis, path->bytes, path->length)};
 }
 
+static struct failure *count_failure(struct errors *errors, struct failure like)
+{
+    struct failure *failure =
+        MAP_AT(errors->failures, struct failure, (u64)like.call, (u64)like.target, (u64)like.comm, like.error);
+
+    if (!failure->count)
+        *failure = like;
+    failure->count++;
+    failure->last = like.last;
+    return failure;
+}
+
 static void note_failure(struct errors *errors, const struct call *call, struct task *task, int error)
 {
     struct analysis *analysis = errors->analysis;
-    const char *name = call_errno(call) ? calls_name(analysis, call) : analysis_text(analysis, "connect");
     const char *target = calls_target(analysis, call);
-    struct failure *failure = MAP_AT(errors->failures, struct failure, (u64)name, (u64)target, (u64)task->comm, error);
+    struct failure *failure =
+        count_failure(errors, (struct failure){calls_name(analysis, call), target, task->comm, NULL, error,
+                                               .last = call->end + analysis->recording->shift});
 
-    if (!failure->count++)
-        *failure = (struct failure){name, target, task->comm, NULL, error, standing_of(call, error, target), 1};
-    failure->last = call->end + analysis->recording->shift;
+    if (failure->count == 1)
+        failure->standing = standing_of(call, error, target);
     if (target && failure->standing != OPTIONAL)
         remember_path(errors, call, task, failure);
     if (failure->standing == ROUTINE)
@@ -228,6 +241,19 @@ static void note_failure(struct errors *errors, const struct call *call, struct 
         start_waiting(errors, call, task, failure);
     if (failure->standing == UNEXPLAINED)
         put_last(errors, task->life, failure);
+}
+
+/* One that the program gave up on has the error that it was last known by. */
+static void take_connect(void *state, const struct connect *connect)
+{
+    struct errors *errors = state;
+    const struct task *task = connect->task;
+    const char *name = analysis_text(errors->analysis, connect->given_up ? "connect, given up" : "connect");
+
+    if (connect->background && (connect->error || connect->given_up))
+        put_last(errors, task->life,
+                 count_failure(errors, (struct failure){name, connect->address, task->comm, NULL,
+                                                        connect->error ?: EINPROGRESS, .last = connect->when.end}));
 }
 
 static bool continues_path(char byte)
@@ -321,7 +347,7 @@ static void take_call(void *state, const struct event *event, struct task *task,
 
     if (!call->returned)
         return;
-    if (call->result < 0 || call_id(call) == CALL_getsockopt) {
+    if (call->result < 0) {
         int error = calls_failure(call);
 
         if (error && chosen)
@@ -412,6 +438,7 @@ const struct report report_errors = {
     sizeof(struct errors),
     begin,
     .call = take_call,
+    .connect = take_connect,
     .print = print,
     .only_calls = may_matter,
 };

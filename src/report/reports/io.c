@@ -140,6 +140,16 @@ static bool may_matter(const struct abi_call *row)
            row->id == CALL_lseek || row->id == CALL__llseek;
 }
 
+static u64 llseek_result(const struct call *call)
+{
+    const struct blob *result = call_blob(call, 3, true);
+    u64 offset = NO_OFFSET;
+
+    if (result && result->length == sizeof(offset) && !call_errno(call))
+        memcpy(&offset, result->bytes, sizeof(offset));
+    return offset;
+}
+
 static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
 {
     struct io *io = state;
@@ -151,7 +161,7 @@ static void take_call(void *state, const struct event *event, struct task *task,
         if (call_id(call) == CALL_lseek && call->returned && !call_errno(call))
             set_position(call->files[0], call->result);
         else if (call_id(call) == CALL__llseek)
-            set_position(call->files[0], NO_OFFSET);
+            set_position(call->files[0], llseek_result(call));
         else if (classes & CLASS_FILE)
             set_position(call->opened, 0);
         return;

@@ -1,9 +1,7 @@
 /* Peers and listeners from calls; handshakes, retransmits and drops from the kernel's events. */
-#include <errno.h>
-
 #include "abi/values.h"
 #include "report/calls.h"
-#include "report/reports/parts.h"
+#include "report/connects.h"
 
 enum {
     TCP_STATE_ESTABLISHED = 1,
@@ -12,19 +10,13 @@ enum {
 
 struct peer {
     const char *address, *role;
-    u64 connections, failures, abandoned, sent, received, weight;
+    u64 connections, failures, unconfirmed, sent, received, weight;
     int error;
 };
 
 struct listener {
     const char *address, *comm;
     u64 accepted;
-};
-
-struct pending {
-    struct file *file; /* held, so that no other comes to have its address */
-    struct occurrence when;
-    const char *address;
 };
 
 struct mishap {
@@ -35,8 +27,7 @@ struct mishap {
 struct net {
     struct analysis *analysis;
     struct map *peers, *listeners, *retransmits, *drops;
-    struct map *connecting; /* by file, for a connect that goes on in the background */
-    struct map *shaking;    /* by remote address */
+    struct map *shaking; /* by remote address */
     struct series *connects, *handshakes;
 };
 
@@ -47,7 +38,6 @@ static void begin(void *state, struct analysis *analysis)
     struct net *net = state;
 
     *net = (struct net){analysis,
-                        analysis_map(analysis),
                         analysis_map(analysis),
                         analysis_map(analysis),
                         analysis_map(analysis),
@@ -66,88 +56,18 @@ static struct peer *peer_of(struct net *net, const char *address, const char *ro
     return peer;
 }
 
-static void end_connect(struct net *net, const char *address, struct occurrence when, int error)
-{
-    struct peer *peer = peer_of(net, address, "server");
-
-    when.failed = error;
-    when.detail = error ? calls_error_name(net->analysis, error) : NULL;
-    peer->connections += !error && !when.open;
-    peer->failures += when.failed;
-    peer->abandoned += when.open;
-    peer->error = error ? error : peer->error;
-    series_add(net->connects, series_tally(net->connects, address), &when);
-}
-
-static void forget_pending(struct net *net, struct pending *pending)
-{
-    file_release(pending->file);
-    map_remove(net->connecting, pending);
-}
-
-static void note_connect(struct net *net, const struct call *call, struct occurrence when)
-{
-    const char *address = calls_address(net->analysis, call, 0);
-    struct pending *pending = map_find_number(net->connecting, (u64)call->files[0]);
-    int error = call_errno(call);
-
-    if (!address || error == EALREADY || abi_is_restart(error) || (error == EISCONN && !pending))
-        return;
-    if (pending) {
-        when.start = error == EINPROGRESS ? when.start : pending->when.start;
-        forget_pending(net, pending);
-    }
-    if (error == EINPROGRESS && call->files[0]) {
-        *MAP_AT(net->connecting, struct pending, (u64)call->files[0]) =
-            (struct pending){file_hold(call->files[0]), when, address};
-        return;
-    }
-    when.untimed |= error == EINPROGRESS;
-    end_connect(net, address, when, error == EISCONN || error == EINPROGRESS ? 0 : error);
-}
-
-static void abandon(struct net *net, struct pending *pending, u64 end)
-{
-    pending->when.end = end;
-    pending->when.open = true;
-    pending->when.untimed |= pending->when.start < net->analysis->broken_at;
-    end_connect(net, pending->address, pending->when, 0);
-    forget_pending(net, pending);
-}
-
-/* A connect in the background has ended when the program asks its outcome, moves data, or closes the socket. */
-static void note_progress(struct net *net, const struct call *call, struct occurrence when)
-{
-    const u32 holders = 2; /* once no descriptor is left: the call, and `pending` */
-    struct pending *pending = map_find_number(net->connecting, (u64)call->files[0]);
-    int error = call_classes(call) & (CLASS_READ | CLASS_WRITE) ? call_errno(call) : calls_socket_error(call);
-
-    if (!pending || !call->returned)
-        return;
-    if (call_id(call) == CALL_close && pending->file->references == holders) {
-        abandon(net, pending, when.start);
-    } else if (error >= 0 && error != EAGAIN) {
-        when.start = pending->when.start;
-        end_connect(net, pending->address, when, error);
-        forget_pending(net, pending);
-    }
-}
-
-static void abandon_all(void *state)
+static void take_connect(void *state, const struct connect *connect)
 {
     struct net *net = state;
+    struct peer *peer = peer_of(net, connect->address, "server");
+    struct occurrence when = connect->when;
 
-    for (struct pending *pending; (pending = map_next(net->connecting, NULL));)
-        abandon(net, pending, life_end(net->analysis, pending->when.task->life));
-}
-
-u64 net_abandoned(void *net)
-{
-    u64 count = 0;
-
-    MAP_EACH(((struct net *)net)->peers, struct peer, peer)
-        count += peer->abandoned;
-    return count;
+    when.detail = connect->error ? calls_error_name(net->analysis, connect->error) : NULL;
+    peer->connections += !when.failed && !when.open;
+    peer->failures += when.failed;
+    peer->unconfirmed += when.open;
+    peer->error = connect->error ? connect->error : peer->error;
+    series_add(net->connects, series_tally(net->connects, connect->address), &when);
 }
 
 static void add_bytes(struct net *net, const struct call *call, int position, size_t message, u64 bytes, bool sent)
@@ -162,6 +82,8 @@ static void add_bytes(struct net *net, const struct call *call, int position, si
                        : file && calls_was_accepted(file) ? "client"
                        : file && file->peer               ? "server"
                                                           : NULL;
+    if (!address && datagram && !sent && file->local)
+        address = analysis_format(net->analysis, "? -> %s", file->local);
     address = address ? address : file ? calls_file_name(net->analysis, file) : "(unknown)";
     struct peer *peer = peer_of(net, address, role);
     *(sent ? &peer->sent : &peer->received) += bytes;
@@ -200,7 +122,7 @@ static bool only_peeks(const struct call *call)
 
 static bool may_matter(const struct abi_call *row)
 {
-    return row->classes & (CLASS_NET | CLASS_READ | CLASS_WRITE | CLASS_COPY) || row->id == CALL_close;
+    return row->classes & (CLASS_NET | CLASS_READ | CLASS_WRITE | CLASS_COPY);
 }
 
 static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
@@ -210,13 +132,7 @@ static void take_call(void *state, const struct event *event, struct task *task,
     enum call_id id = call_id(call);
     int from, to;
 
-    if (!call->row || !may_matter(call->row))
-        return;
-    if (id == CALL_connect && chosen)
-        note_connect(net, call, calls_occurrence(net->analysis, event, task));
-    else if (net->connecting->count)
-        note_progress(net, call, calls_occurrence(net->analysis, event, task));
-    if (!chosen || !call->returned || call_errno(call) || only_peeks(call))
+    if (!chosen || !call->returned || !call->row || call_errno(call) || only_peeks(call))
         return;
     calls_transfer(call, &from, &to);
     if (from >= 0)
@@ -225,7 +141,8 @@ static void take_call(void *state, const struct event *event, struct task *task,
         add_bytes(net, call, to, 0, call->result, true);
     if (id == CALL_sendmmsg || id == CALL_recvmmsg)
         note_messages(net, call);
-    if (id == CALL_listen)
+    if (id == CALL_listen ||
+        (id == CALL_bind && call->files[0] && call->files[0]->type == ABI_SOCK_DGRAM && call->files[0]->local))
         listener_of(net, call->files[0], task);
     if ((id == CALL_accept || id == CALL_accept4) && call->opened) {
         listener_of(net, call->files[0], task)->accepted++;
@@ -288,12 +205,12 @@ static void print(void *state, struct sheet *sheet)
     struct analysis *analysis = net->analysis;
 
     MAP_EACH(net->peers, struct peer, peer)
-        peer->weight |= (u64)((peer->failures || peer->abandoned) && !peer->connections)
+        peer->weight |= (u64)((peer->failures || peer->unconfirmed) && !peer->connections)
                         << 63; /* one that was never reached comes first */
     sheet_table(sheet, "peers", "Peers");
     for (struct peer **at = RANKED(analysis, net->peers, struct peer, weight), *peer; (peer = *at); at++)
         SHEET_ROW(sheet, RARE("connections", peer->connections), RARE("failures", peer->failures),
-                  RARE("abandoned", peer->abandoned), BYTES("sent", peer->sent), BYTES("received", peer->received),
+                  RARE("unconfirmed", peer->unconfirmed), BYTES("sent", peer->sent), BYTES("received", peer->received),
                   TEXT("role", peer->role), TEXT("error", peer->error ? calls_error_name(analysis, peer->error) : NULL),
                   TEXT("peer", peer->address));
     sheet_table(sheet, "listeners", "Listeners");
@@ -319,8 +236,7 @@ const struct report report_net = {
     begin,
     take_call,
     take_record,
-    .pause = abandon_all,
-    .end = abandon_all,
+    take_connect,
     .print = print,
     .only_calls = may_matter,
     .only_events = {EVENT_tcp_state, EVENT_tcp_retransmit, EVENT_net_drop},

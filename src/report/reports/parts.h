@@ -12,9 +12,6 @@ struct series *syscalls_series(void *syscalls, bool idle);
 /* How many reads and writes were tiny, among files that had many such. */
 u64 io_tiny_calls(void *io);
 
-/* How many connects the program never saw the outcome of. */
-u64 net_abandoned(void *net);
-
 struct series *sched_delays(void *sched);
 void sched_print_running(void *sched, struct sheet *sheet);
 

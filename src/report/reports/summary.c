@@ -23,7 +23,7 @@ struct stall {
 
 struct summary {
     struct analysis *analysis;
-    void *errors, *syscalls, *io, *net, *sched, *locks, *block;
+    void *errors, *syscalls, *io, *sched, *locks, *block;
     struct map *alarms, *stalls;
     u32 culprit; /* the thread that set off the trigger */
 };
@@ -36,7 +36,6 @@ static void begin(void *state, struct analysis *analysis)
     summary->errors = analysis_require(analysis, &report_errors);
     summary->syscalls = analysis_require(analysis, &report_syscalls);
     summary->io = analysis_require(analysis, &report_io);
-    summary->net = analysis_require(analysis, &report_net);
     summary->sched = analysis_require(analysis, &report_sched);
     summary->locks = analysis_require(analysis, &report_locks);
     summary->block = analysis_require(analysis, &report_block);
@@ -157,7 +156,8 @@ static void print_processes(struct analysis *analysis, struct sheet *sheet)
 
         if (sheet->limit && strlen(command) > COMMAND_SHOWN)
             command = analysis_format(analysis, "%.*s...", COMMAND_SHOWN, command);
-        SHEET_ROW(sheet, NUMBER("pid", life->pid), DURATION("duration", end - MINIMUM(first, end)),
+        SHEET_ROW(sheet, NUMBER("pid", life->pid),
+                  DURATION("duration", life_is_lost(analysis, life) ? CELL_UNKNOWN : end - MINIMUM(first, end)),
                   TEXT("status", life_outcome(analysis, life, true)), TEXT("command", command));
     }
 }
@@ -208,8 +208,6 @@ static void print_next(struct summary *summary, struct sheet *sheet, bool failur
     advise(sheet, summary->culprit, analysis_format(analysis, "wait --pid %u", summary->culprit),
            "it set off the trigger");
     advise(sheet, failures, "errors", "some failures were never made good");
-    advise(sheet, net_abandoned(summary->net), "net",
-           analysis_format(analysis, "connects with no known outcome: %llu", net_abandoned(summary->net)));
     advise(sheet, locked >= notable, "locks",
            analysis_format(analysis, "%s went in waits for locks", duration_text(analysis, locked)));
     if (most && most->count >= MANY_CALLS)

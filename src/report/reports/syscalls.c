@@ -1,11 +1,26 @@
 /* Calls by name. `syscalls` gives statistics and `slow` the longest single calls; either takes the other's shapes. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
 #include "report/calls.h"
 #include "report/reports/parts.h"
+
+/* A call that a signal has interrupted, and that the kernel may start again. */
+struct interrupted {
+    struct occurrence when; /* so far; its detail is owned */
+    struct series *series;
+    struct tally *tally;
+    const struct abi_call *row;
+    u64 first_argument;
+    bool due; /* no handler is running, so the thread's next call is the restart if there is one */
+};
 
 struct syscalls {
     struct analysis *analysis;
     struct series *series[2]; /* busy, then idle */
     struct tally *tallies[2][ABI_LIMIT][ABI_INDEX_LIMIT];
+    struct map *interrupted; /* by task; only `slow` has it, since `syscalls` counts each attempt, as strace does */
 };
 
 static void begin_with(struct syscalls *syscalls, struct analysis *analysis, const struct series_kind kinds[2])
@@ -28,6 +43,63 @@ static void begin_slow(void *state, struct analysis *analysis)
                                                {"idle", "Idle waits", "call", .lists = true}};
 
     begin_with(state, analysis, kinds);
+    ((struct syscalls *)state)->interrupted = analysis_map(analysis);
+}
+
+static void settle(struct syscalls *syscalls, struct interrupted *first)
+{
+    series_add(first->series, first->tally, &first->when);
+    free((char *)first->when.detail);
+    map_remove(syscalls->interrupted, first);
+}
+
+/* Those that are still due never got back to their programs: the signal killed or stopped them. */
+static void settle_all(void *state)
+{
+    struct syscalls *syscalls = state;
+
+    for (struct interrupted *first; (first = map_next(syscalls->interrupted, NULL));) {
+        first->when.open = first->due;
+        settle(syscalls, first);
+    }
+}
+
+static bool is_restart_of(const struct interrupted *first, const struct call *call)
+{
+    return first->due && (call_id(call) == CALL_restart_syscall ||
+                          (call->row == first->row && call->slots[0] == first->first_argument));
+}
+
+/* Joins a call and its restarts into one. Returns whether it has taken this attempt. */
+static bool join(struct syscalls *syscalls, const struct event *event, struct interrupted attempt)
+{
+    const struct call *call = event->call;
+    struct interrupted *first = map_find_number(syscalls->interrupted, (u64)attempt.when.task);
+    bool again = abi_is_restart(call_errno(call));
+    bool restart = first && is_restart_of(first, call) && !attempt.when.untimed;
+
+    if (first && !restart) {
+        first->due = call_id(call) == CALL_rt_sigreturn && call_errno(call) != EINTR;
+        if (again || (call_id(call) == CALL_rt_sigreturn && !first->due))
+            settle(syscalls, first);
+    }
+    if (!restart && (!again || attempt.when.untimed))
+        return false;
+    if (restart) {
+        first->when.end = attempt.when.end;
+        first->when.open = attempt.when.open;
+        first->when.failed = attempt.when.failed;
+    } else {
+        first = MAP_AT(syscalls->interrupted, struct interrupted, (u64)attempt.when.task);
+        *first = attempt;
+    }
+    if (!first->when.detail || call->row == first->row) {
+        free((char *)first->when.detail);
+        first->when.detail = memory_format("%s", calls_describe(syscalls->analysis, event));
+    }
+    if (!again)
+        settle(syscalls, first);
+    return true;
 }
 
 static void take_call(void *state, const struct event *event, struct task *task, bool chosen)
@@ -45,6 +117,9 @@ static void take_call(void *state, const struct event *event, struct task *task,
 
     if (UNLIKELY(!*tally))
         *tally = series_tally(series, calls_name(syscalls->analysis, call));
+    if (syscalls->interrupted && (syscalls->interrupted->count || when.failed) &&
+        join(syscalls, event, (struct interrupted){when, series, *tally, call->row, call->slots[0], true}))
+        return;
     if (UNLIKELY(series_lists(series, &when)))
         when.detail = calls_describe(syscalls->analysis, event);
     series_add(series, *tally, &when);
@@ -96,5 +171,7 @@ const struct report report_slow = {
     sizeof(struct syscalls),
     begin_slow,
     .call = take_call,
+    .pause = settle_all,
+    .end = settle_all,
     .print = print_slow,
 };

@@ -1,10 +1,17 @@
 /* How late timers fired, and how long their functions ran. */
 #include "report/pairs.h"
 
+/* A timer fires on whichever task it interrupts, but is its arming task's. */
+struct timer {
+    const struct task *owner;       /* NULL if unknown */
+    const struct task *interrupted; /* by its firing, in which it may arm itself again */
+};
+
 struct timers {
     struct analysis *analysis;
     struct series *lateness;
     struct pairs functions;
+    struct map *known; /* by address */
 };
 
 static void begin(void *state, struct analysis *analysis)
@@ -15,6 +22,7 @@ static void begin(void *state, struct analysis *analysis)
 
     timers->analysis = analysis;
     timers->lateness = series_new(analysis, &lateness);
+    timers->known = analysis_map(analysis);
     timers->functions.one_cpu = true;
     pairs_begin(&timers->functions, analysis, &functions);
 }
@@ -24,10 +32,13 @@ static void take_record(void *state, const struct event *event, struct task *tas
 {
     struct timers *timers = state;
     const struct record *record = event->record;
+    u64 address = EVENT_NUMBER(record, timer_exit, timer);
+    struct timer *timer = MAP_AT(timers->known, struct timer, address);
 
     if (record->code == EVENT_timer_exit || record->code == EVENT_hrtimer_exit) {
-        pairs_finish(&timers->functions, pairs_find(&timers->functions, EVENT_NUMBER(record, timer_exit, timer)),
-                     record);
+        pairs_finish(&timers->functions, pairs_find(&timers->functions, address), record);
+    } else if (record->code == EVENT_timer_start || record->code == EVENT_hrtimer_start) {
+        *timer = (struct timer){task == timer->interrupted ? timer->owner : task};
     } else {
         const char *kind = record->code == EVENT_timer_entry ? "timer" : "hrtimer";
         const char *function = EVENT_TEXT(record, timer_entry, function);
@@ -36,8 +47,9 @@ static void take_record(void *state, const struct event *event, struct task *tas
                                                       EVENT_NUMBER(record, timer_entry, function));
         u64 time = analysis_time(timers->analysis, record), late = EVENT_NUMBER(record, timer_entry, late);
 
-        series_offer(timers->lateness, key, &(struct occurrence){time - MINIMUM(late, time), time, task});
-        pairs_start(&timers->functions, EVENT_NUMBER(record, timer_entry, timer), record, task, key);
+        timer->interrupted = task;
+        series_offer(timers->lateness, key, &(struct occurrence){time - MINIMUM(late, time), time, timer->owner});
+        pairs_start(&timers->functions, address, record, timer->owner, key);
     }
 }
 
@@ -55,5 +67,6 @@ const struct report report_timers = {
     begin,
     .record = take_record,
     .print = print,
-    .only_events = {EVENT_timer_entry, EVENT_timer_exit, EVENT_hrtimer_entry, EVENT_hrtimer_exit},
+    .only_events = {EVENT_timer_start, EVENT_timer_entry, EVENT_timer_exit, EVENT_hrtimer_start, EVENT_hrtimer_entry,
+                    EVENT_hrtimer_exit},
 };

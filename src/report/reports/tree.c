@@ -16,7 +16,7 @@ static void print(void *state, struct sheet *sheet)
     for (const struct relative *at = family_in_order(analysis); at->life; at++) {
         const struct life *life = at->life;
         u64 first = MAXIMUM(life->first, analysis->first), end = life_end(analysis, life);
-        bool unseen = life->last && !life->ended && end <= first;
+        bool unseen = (life->last && !life->ended && end <= first) || life_is_lost(analysis, life);
 
         SHEET_ROW(sheet, NUMBER("pid", life->pid), NUMBER("parent", life->parent ? life->parent->pid : CELL_UNKNOWN),
                   NUMBER("uid", life->uid), NUMBER("threads", life->threads), TIME("start", first),

@@ -246,6 +246,35 @@ TEST(memory_timers_and_packets_are_counted)
     ASSERT_HAS(reported("net"), "drops,1,60,\"NO_SOCKET\",\"udp_rcv\"\n");
 }
 
+TEST(a_timer_belongs_to_the_task_that_armed_it)
+{
+    begin_flight();
+    at(0, VICTIM);
+    HAPPENS(hrtimer_start, "\0tick", 5, 0, 0);
+    for (int time = 1; time <= 2; time++) {
+        at(time, HOG);
+        HAPPENS(hrtimer_entry, "\0tick", 5, 0, 3000);
+        HAPPENS(hrtimer_exit, "", 5);
+        HAPPENS(hrtimer_start, "\0tick", 5, 0, 0);
+    }
+    options = (struct report_options){(u32[]){VICTIM}, 1};
+    ASSERT_HAS(reported("timers"), "lateness,2,");
+    options = (struct report_options){(u32[]){HOG}, 1};
+    assert_null(strstr(reported("timers"), "hrtimer tick"));
+}
+
+TEST(a_call_and_a_process_whose_ends_may_be_lost_have_no_time)
+{
+    begin_flight();
+    at(0, SAVER);
+    CALL(fsync, 3);
+    at(5, 0);
+    ADD(lost, RECORD_LOST, LOST_RING_FULL, 12);
+    switches(500, HOG, VICTIM, STATE_SLEEPING, 0);
+    assert_null(strstr(reported("slow"), "fsync"));
+    ASSERT_HAS(reported("tree"), "unknown after a loss");
+}
+
 TEST(a_call_and_a_wait_go_on_across_rotated_logs)
 {
     begin_flight();
@@ -277,6 +306,8 @@ int main(void)
         cmocka_unit_test(nothing_is_paired_across_a_loss),
         cmocka_unit_test(what_never_ended_is_listed_as_unfinished),
         cmocka_unit_test(memory_timers_and_packets_are_counted),
+        cmocka_unit_test(a_timer_belongs_to_the_task_that_armed_it),
+        cmocka_unit_test(a_call_and_a_process_whose_ends_may_be_lost_have_no_time),
         cmocka_unit_test(a_call_and_a_wait_go_on_across_rotated_logs),
     };
 
