@@ -5,17 +5,23 @@
  */
 #pragma D option quiet
 
+self int depth;
+
+/* calloc and realloc may call malloc, and only the outermost call counts. */
 pid$target::malloc:entry
+/!self->depth/
 {
     @bytes["malloc"] = quantize(arg0);
 }
 
-pid$target::calloc:entry
+pid$target::calloc:entry, pid$target::realloc:entry
+/self->depth++ == 0/
 {
-    @bytes["calloc"] = quantize(arg0 * arg1);
+    @bytes[probefunc] = quantize(probefunc == "calloc" ? arg0 * arg1 : arg1);
 }
 
-pid$target::realloc:entry
+pid$target::calloc:return, pid$target::realloc:return
+/self->depth/
 {
-    @bytes["realloc"] = quantize(arg1);
+    self->depth--;
 }

@@ -13,35 +13,34 @@ BEGIN
     printf("%7s %-16s %-7s %-24s %5s %-24s %5s\n", "PID", "COMMAND", "EVENT", "LOCAL", "PORT", "REMOTE", "PORT");
 }
 
-/*
- * The tcp provider's probes fire where packets arrive, in whichever process is interrupted. The system calls know
- * their process, so the socket is found from the descriptor.
- */
-syscall::connect:entry
+/* A connection is established where a packet arrives, in whichever process is interrupted, so its opener is kept. */
+tcp:::connect-request
 /chosen/
 {
-    self->descriptor = arg0 + 1;
+    opener[args[1]->cs_cid] = pid + 1;
+    opener_name[args[1]->cs_cid] = execname;
 }
 
-syscall::connect:return
+tcp:::state-change
+/opener[args[1]->cs_cid] && (args[3]->tcps_state == TCP_STATE_ESTABLISHED || args[3]->tcps_state == TCP_STATE_CLOSED)/
 {
-    this->descriptor = errno == 0 || errno == EINPROGRESS ? self->descriptor - 1 : -1;
-    self->descriptor = 0;
+    if (args[3]->tcps_state == TCP_STATE_ESTABLISHED) {
+        printf("%7d %-16S %-7s %-24s %5d %-24s %5d\n", opener[args[1]->cs_cid] - 1, opener_name[args[1]->cs_cid],
+            "connect", args[3]->tcps_laddr, args[3]->tcps_lport, args[3]->tcps_raddr, args[3]->tcps_rport);
+    }
+    opener[args[1]->cs_cid] = 0;
+    opener_name[args[1]->cs_cid] = 0;
 }
 
+/* A connection that arrives has no process until it is accepted. */
 syscall::accept:return, syscall::accept4:return
+/errno == 0 && chosen/
 {
-    this->descriptor = errno == 0 && chosen ? arg0 : -1;
-}
-
-syscall::connect:return, syscall::accept:return, syscall::accept4:return
-/this->descriptor >= 0/
-{
-    this->socket = ((struct socket *)curthread->files->fdt->fd[this->descriptor]->private_data)->sk;
+    this->socket = ((struct socket *)curthread->files->fdt->fd[arg0]->private_data)->sk;
     this->ends = &this->socket->__sk_common;
     this->family = this->ends->skc_family;
     if ((this->family == AF_INET || this->family == AF_INET6) && this->socket->sk_protocol == IPPROTO_TCP) {
-        printf("%7d %-16S %-7s %-24s %5d %-24s %5d\n", pid, execname, probefunc == "connect" ? "connect" : "accept",
+        printf("%7d %-16S %-7s %-24s %5d %-24s %5d\n", pid, execname, "accept",
             this->family == AF_INET ? inet_ntop(AF_INET, &this->ends->skc_rcv_saddr)
                                     : inet_ntop(AF_INET6, &this->ends->skc_v6_rcv_saddr),
             this->ends->skc_num,

@@ -38,14 +38,18 @@ pid$target:libc:free:entry
     this->taken = 0;
 }
 
-/* Where the result is yet to come (arg2), the function that is jumped to does the work. A failed realloc frees nothing. */
+/* A failed realloc frees nothing. */
 pid$target:libc:malloc:return, pid$target:libc:calloc:return, pid$target:libc:realloc:return,
 pid$target:libc:aligned_alloc:return, pid$target:libc:memalign:return, pid$target:libc:posix_memalign:return,
 pid$target:libc:valloc:return, pid$target:libc:pvalloc:return
-/self->depth && --self->depth == 0 && !arg2/
+/self->depth && --self->depth == 0/
 {
-    this->taken = !self->result ? arg1 : (int)arg1 == 0 ? *(int64_t *)copyin(self->result, 8) : 0;
-    this->freed = this->taken || !self->size ? self->old : 0;
+    if (arg2 == 1) {
+        unseen = 1;
+    } else {
+        this->taken = !self->result ? arg1 : (int)arg1 == 0 ? *(int64_t *)copyin(self->result, 8) : 0;
+        this->freed = this->taken || !self->size ? self->old : 0;
+    }
 }
 
 pid$target:libc:free:entry, pid$target:libc:realloc:return
@@ -69,4 +73,6 @@ pid$target:libc:valloc:return, pid$target:libc:pvalloc:return
 END
 {
     trunc(@bytes, 100);
+    if (unseen)
+        printf("note: some calls ended in a tail call that cannot be followed, so their blocks may be missing\n");
 }

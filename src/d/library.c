@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/embed.h"
@@ -15,6 +16,7 @@ EMBED(d_library_types, "src/d/library/types.d");
 EMBED(d_library_host_pids, "src/d/library/host_pids.d");
 EMBED(d_library_container_pids, "src/d/library/container_pids.d");
 EMBED(d_library_process, "src/d/library/process.d");
+EMBED(d_library_signal, "src/d/library/signal.d");
 EMBED(d_library_subroutines, "src/d/library/subroutines.d");
 EMBED(d_library_io, "src/d/library/io.d");
 EMBED(d_library_block, "src/d/library/block.d");
@@ -39,6 +41,9 @@ static const struct {
                     "sdt:::block_rq_complete /__completes_request/ { __requester[arg0] = NULL; }"
                     "sdt:::block_rq_merge { __requester[arg0] = NULL; }"},
     {"self->__is_waiting", "sdt:::sched_switch /__begins_wait/ { self->__is_waiting = 1; }"},
+    {"__fatal_signals", "sdt:::signal_generate /__is_fatal[__task[arg2]->signal]/ { __keep_fatal[__task[arg2]]; }"
+                        "sdt:::sched_process_exit /curthread->signal->live.counter == 0/"
+                        "    { __fatal_signals[curthread->signal] = 0; }"},
     {"__sockets",
      "sdt:::net_dev_queue /__is_open[args[0]->sk]/ { __keep_socket[&args[0]->sk->__sk_common, args[0]->sk]; }"
      "sdt:::inet_sock_set_state /__is_tcp_change[0, TCP_STATE_ESTABLISHED]/"
@@ -129,6 +134,14 @@ static void load_folder(struct d_compiler *compiler, const char *folder)
         load_file(compiler, paths[i]);
 }
 
+/* In nanoseconds. The coarse clocks advance once in each. */
+static long jiffy_length(void)
+{
+    struct timespec resolution = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    return resolution.tv_nsec;
+}
+
 void d_library_load(struct d_compiler *compiler)
 {
     u32 namespace = load_pid_namespace();
@@ -138,12 +151,14 @@ void d_library_load(struct d_compiler *compiler)
         d_library_registers,
         in_container ? d_library_container_pids : d_library_host_pids,
         d_library_process,
+        d_library_signal,
         d_library_subroutines,
         d_library_io,
         d_library_block,
         d_library_network,
         d_library_tcp,
         d_format(compiler, "uint64_t __switched[%ld * 8];", MAXIMUM(sysconf(_SC_NPROCESSORS_CONF), 1024)),
+        d_format(compiler, "inline uint64_t __jiffy = %ld;", jiffy_length()),
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         d_parse(compiler, d_builtin_source(compiler, texts[i]));

@@ -98,6 +98,34 @@ bool d_type_complete(struct d_compiler *compiler, struct d_type *type)
     return !type->incomplete && type->kind != D_VOID && type->kind != D_FUNCTION_TYPE && type->kind != D_DYNAMIC;
 }
 
+/* In C these members of a siginfo are macros, of which BTF knows nothing. Returns the path that a name stands for. */
+static const char *const *signal_member(const struct d_type *type, const char *name)
+{
+    static const char *const macros[][4] = {
+        {"si_pid", "_sifields", "_kill", "_pid"},          {"si_uid", "_sifields", "_kill", "_uid"},
+        {"si_status", "_sifields", "_sigchld", "_status"}, {"si_addr", "_sifields", "_sigfault", "_addr"},
+        {"si_value", "_sifields", "_rt", "_sigval"},       {"si_band", "_sifields", "_sigpoll", "_band"},
+        {"si_fd", "_sifields", "_sigpoll", "_fd"},
+    };
+    for (size_t i = 0; type->name && strcmp(type->name, "struct kernel_siginfo") == 0 && i < COUNT_OF(macros); i++) {
+        if (strcmp(macros[i][0], name) == 0)
+            return macros[i] + 1;
+    }
+    return NULL;
+}
+
+static bool find_nested(struct d_compiler *compiler, struct d_type *type, const char *const *path, size_t length,
+                        struct d_member *member)
+{
+    u64 offset = 0;
+    for (size_t i = 0; i < length; i++, type = member->type) {
+        if (!d_type_member(compiler, type, path[i], member))
+            return false;
+        offset = member->bit_offset += offset;
+    }
+    return true;
+}
+
 bool d_type_member(struct d_compiler *compiler, struct d_type *type, const char *name, struct d_member *member)
 {
     if (!d_type_complete(compiler, type))
@@ -112,7 +140,8 @@ bool d_type_member(struct d_compiler *compiler, struct d_type *type, const char 
             return true;
         }
     }
-    return false;
+    const char *const *path = signal_member(type, name);
+    return path && find_nested(compiler, type, path, 3, member);
 }
 
 bool d_type_same(const struct d_type *a, const struct d_type *b)

@@ -28,6 +28,9 @@ enum d_type_kind {
     D_USER_ADDRESS
 };
 
+/* In the top bits of a user address that is to be named: it is a return address. */
+#define D_RETURN_MARK (0x7e7aULL << 48)
+
 struct d_member {
     struct d_member *next;
     const char *name; /* NULL for an anonymous struct or union, whose members count as its parent's */

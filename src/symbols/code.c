@@ -113,6 +113,32 @@ int code_sweep(struct elf_file *file, struct function_range range, struct instru
     return decoded < range.size ? error_set(error, "the bytes at offset 0x%zx are no instruction", decoded) : 0;
 }
 
+/* Whether the bytes that end at `end` could be a jump's, for a target that is `distance` from there. */
+static bool could_end_jump(u16 machine, const u8 *bytes, size_t end, s64 distance)
+{
+    u32 word = 0, words = (u32)(distance / 4 + 1);
+
+    if (end >= WORD)
+        memcpy(&word, bytes + end - WORD, WORD);
+    if (machine != EM_AARCH64)
+        return (s8)bytes[end - 1] == distance || (s32)word == distance;
+    return end % WORD == 0 && (word >> 26 & 7) == 5 &&
+           (!((word ^ words) & 0x3ffffff) || !((word >> 5 ^ words) & 0x3fff));
+}
+
+bool code_may_jump_to(const struct elf_file *file, struct function_range range, u64 target)
+{
+    if (range.size == 0 || range.size > LARGEST_FUNCTION)
+        return false;
+    u8 *bytes = memory_new(range.size);
+    bool is_read = elf_file_copy(file, range.address, bytes, range.size), may = false;
+
+    for (size_t end = 1; is_read && !may && end <= range.size; end++)
+        may = could_end_jump(file->machine, bytes, end, (s64)(target - range.address - end));
+    free(bytes);
+    return may;
+}
+
 static int compare_address(const void *key, const void *element)
 {
     const struct instruction *instruction = element;

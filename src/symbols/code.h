@@ -10,5 +10,8 @@ int code_sweep(struct elf_file *file, struct function_range range, struct instru
 /* Fails if a whole function's code shows signs of data that the sweep took for instructions, or the reverse. */
 int code_check(const struct elf_file *file, const struct instruction *code, size_t count, struct error *error);
 
+/* False if no direct jump in the range can lead to an address in it. This is far cheaper than decoding. */
+bool code_may_jump_to(const struct elf_file *file, struct function_range range, u64 target);
+
 /* The instruction that holds an address, or NULL. */
 const struct instruction *code_around(const struct instruction *code, size_t count, u64 address);

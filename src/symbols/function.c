@@ -194,6 +194,31 @@ int function_entry(struct elf_file *file, struct function_range body, u64 *addre
     return first.takes_probe ? 0 : error_set(error, "the kernel cannot step over its first instruction");
 }
 
+int function_loops(struct elf_file *file, struct function_range body, u64 entry, struct instruction **loops,
+                   size_t *count, struct error *error)
+{
+    struct instruction *code = NULL;
+    struct error ignored;
+    size_t length = 0;
+    int result = 0;
+
+    *loops = NULL;
+    *count = 0;
+    if (code_may_jump_to(file, body, entry))
+        function_decode(file, body, &code, &length, &ignored);
+    for (const struct instruction *at = code; at < code + length && result == 0; at++) {
+        if (at->flow != FLOW_JUMP || at->target != entry)
+            continue;
+        if (at->takes_probe)
+            *ARRAY_APPEND(*loops, *count) = *at;
+        else
+            result = error_set(error, "the kernel cannot step over the jump to its start at offset 0x%llx",
+                               at->address - body.address);
+    }
+    free(code);
+    return result;
+}
+
 struct survey {
     struct elf_file *file;
     bool is_go;
@@ -225,9 +250,9 @@ static bool acts_as_part(struct survey *survey, u64 address)
 
 static bool jump_leaves(struct survey *survey, const struct instruction *jump)
 {
-    /* The entry probe fires again after a jump to the start, so that is a tail call of the function itself. */
+    /* Only the main part has loops. After a cold part's jump to the start, the entry probe fires again. */
     if (jump->target == survey->parts[0].address)
-        return !survey->is_go;
+        return !holds(survey->parts[0], jump->address);
     for (size_t i = 0; i < survey->part_count; i++) {
         if (holds(survey->parts[i], jump->target))
             return false;

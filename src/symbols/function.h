@@ -30,8 +30,15 @@ int function_bodies(struct elf_file *file, const struct symbol *symbol, struct f
 int function_decode(struct elf_file *file, struct function_range body, struct instruction **instructions, size_t *count,
                     struct error *error);
 
-/* The instruction that runs once in each call, with the arguments still in place. */
+/* The instruction that each call starts with, with the arguments still in place. */
 int function_entry(struct elf_file *file, struct function_range body, u64 *address, struct error *error);
+
+/*
+ * The function's own jumps back to its entry, which start no new call, as an array to free even on failure. None are
+ * found in a function that cannot be decoded.
+ */
+int function_loops(struct elf_file *file, struct function_range body, u64 entry, struct instruction **loops,
+                   size_t *count, struct error *error);
 
 /*
  * The returns and tail calls, as an array to free, with those of the parts that the compiler moved out of line. One

@@ -2,22 +2,11 @@
 
 #include <stdlib.h>
 
-/* A stub of the procedure linkage table is no function, and leads wherever the loader says. */
-static bool is_stub(struct elf_file *file, u64 address)
-{
-    static const char *const sections[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
-    GElf_Shdr header;
-
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        if (elf_file_section(file, sections[i], &header) && address - header.sh_addr < header.sh_size)
-            return true;
-    }
-    return false;
-}
+#include "symbols/stub.h"
 
 static bool can_follow(struct elf_file *file, const struct instruction *exit)
 {
-    if (exit->flow != FLOW_JUMP || is_stub(file, exit->target))
+    if (exit->flow != FLOW_JUMP || stub_is_at(file, exit->target))
         return false;
     struct function_range callee = function_around(file, exit->target);
 
@@ -41,6 +30,19 @@ static bool add_place(struct function_place places[TAIL_MOST_EXITS], size_t *cou
     return true;
 }
 
+static bool add_loops(struct tail_callees *callees, struct function_range body, u64 entry)
+{
+    struct instruction *loops;
+    struct error ignored;
+    size_t count;
+    bool fits = function_loops(callees->file, body, entry, &loops, &count, &ignored) == 0;
+
+    for (size_t i = 0; i < count && fits; i++)
+        fits = add_place(callees->jumps, &callees->jump_count, (struct function_place){body, loops[i]});
+    free(loops);
+    return fits;
+}
+
 static bool add_callee(struct tail_callees *callees, u64 address)
 {
     for (size_t i = 0; i < callees->body_count; i++) {
@@ -58,7 +60,7 @@ static bool add_callee(struct tail_callees *callees, u64 address)
         return false;
     callees->entries[callees->body_count++] = (struct function_place){body, entry};
     /* Code with no exit never returns, or else runs on into the next function. */
-    bool fits = count > 0;
+    bool fits = count > 0 && add_loops(callees, body, entry.address);
 
     for (size_t i = 0; i < count && fits; i++) {
         struct function_place place = {body, exits[i]};

@@ -14,7 +14,7 @@ struct tail_callees {
     const struct function_place *origins; /* the exits of a function, which may have several bodies */
     size_t origin_count;
 
-    /* The functions that its tail calls lead to, the jumps from one of them to another, and their other ways out. */
+    /* The functions that its tail calls lead to, the jumps to the start of any of them, and their other ways out. */
     struct function_place entries[TAIL_MOST_BODIES];
     size_t body_count;
     struct function_place jumps[TAIL_MOST_EXITS];

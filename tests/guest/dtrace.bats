@@ -31,6 +31,15 @@ END
     [[ $(grep -Ecx '(pgin|pgpgin|pgout|pgpgout|maj_fault) 1' out) == 5 ]]
 }
 
+@test "io names neither the file that a buffer maps, nor any for metadata or shared memory" {
+    mount_scratch_disk disk
+    dd if=/dev/zero of=disk/data bs=64k count=1 conv=fsync status=none
+    ln -s "$SCRATCH_DISK" device
+    dtrace -q -c "$SUBJECT mapped" -o out -n 'io:::start, io:::done { @[args[2]->fi_pathname, args[2]->fi_fs] = count(); }
+        END { printa("%s %s\n", @); }'
+    [[ $(sort out) == $'/direct ext4\n<none> <none>' ]]
+}
+
 @test "a thread's wait for its request starts and ends, with the request's facts" {
     mount_scratch_disk disk
     dd if=/dev/zero of=disk/data bs=64k count=1 conv=fsync status=none

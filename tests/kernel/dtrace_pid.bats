@@ -71,6 +71,29 @@ twice returns 200
 END
 }
 
+@test "a loop to the entry is one call, memset's result is known, and a last instruction's call has its caller" {
+    trace edges '
+        pid$target:a.out:count_down:entry { printf("count_down(%d)\n", arg0); }
+        pid$target:a.out:count_down:return, pid$target:a.out:jump_to_loop:return { printf("%s %d %d\n", probefunc, arg1, arg2); }
+        pid$target:a.out:fill:entry { self->place = arg0; }
+        pid$target:a.out:fill:return { printf("fill %d %d\n", arg1 == self->place, arg2); }
+        pid$target:a.out:twice:entry { printf("%A %A\n", ufunc(ucaller), ucaller); @[ufunc(ucaller), ufunc(ucaller + 0)] = count(); }
+        END { printa("%A %A\n", @); }'
+    [[ $output == 'result 26' && $stderr == '' ]]
+    diff <(grep . trace) - <<'END'
+count_down(5)
+count_down 7 0
+count_down(1)
+count_down 7 0
+count_down(3)
+count_down 7 0
+jump_to_loop 7 0
+fill 1 2
+probed`ends_in_call probed`ends_in_call+0x10
+probed`ends_in_call probed`next_function
+END
+}
+
 @test "static probes have their arguments and semaphore, also under a seccomp allow-list" {
     trace confined '
         pid$target:a.out:twice:return { printf("returns %d\n", arg1); }

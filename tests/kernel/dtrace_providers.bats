@@ -36,6 +36,18 @@ has_fbt() {
         'signal-handle 10' 'signal-clear 12'
 }
 
+@test "a signal that kills is handled once, under its own number and with its sender" {
+    local wait4=61
+    [[ $HOSTTYPE != aarch64 ]] || wait4=260
+    run -0 dtrace -q -c "$SUBJECT endings" -o out -n '
+        proc:::signal-handle /ppid == $target/ {
+            printf("%d %d %d %d %d\n", args[0], args[1]->si_signo, args[1]->si_code, args[1]->si_pid == pid, args[2]);
+        }
+        syscall::wait4:entry /pid == $target/ { @["call"] = sum(curlwpsinfo->pr_syscall == $1); }
+        END { printa("%s %@d\n", @); }' "$wait4"
+    [[ $(<out) == $'15 15 0 1 0\n13 13 0 1 0\n9 9 0 1 0\ncall 4' && $output != *error* ]]
+}
+
 @test "exec has a path that was not in memory, and another process's memory is not made up" {
     run -0 dtrace -q -c "$SUBJECT untouched" -o out -n '
         proc:::exec-failure, proc:::exec-success /pid == $target/ { printf("%s\n", probename); }
@@ -48,6 +60,8 @@ has_fbt() {
 }
 
 @test "sched, sysinfo, vminfo and sdt see a process work and sleep, and stacks have names" {
+    local clock_nanosleep=230
+    [[ $HOSTTYPE != aarch64 ]] || clock_nanosleep=115
     dtrace -q -c "$SUBJECT processes" -o out -n 'inline int ours = pid == $target || ppid == $target;
         sched:::sleep, sched:::on-cpu, sched:::surrender, vminfo:::as_fault, sysinfo:::sysfork, sysinfo:::sysexec,
         sysinfo:::pswitch, sysinfo:::sysread /ours/ { @[probename] = max(1); }
@@ -55,11 +69,14 @@ has_fbt() {
         sched:::off-cpu /ours && curlwpsinfo->pr_state == SSLEEP/ { @stacks[stack(8)] = count(); }
         sched:::wakeup /args[1]->pr_ppid == $target/ { @[probename] = max(args[0]->pr_name == "exe"); }
         sched:::enqueue, sched:::dequeue /args[1]->pr_ppid == $target/ { @[probename] = max(args[2]->cpu_id >= 0); }
+        sched:::wakeup /args[1]->pr_ppid == $target/ { @["pr_syscall"] = max(args[0]->pr_syscall == $1); }
+        sched:::sleep /ours/ { @callers[mod(caller), func(caller)] = count(); }
         sysinfo:::readch /ours/ { @[probename] = max(arg0 > 0); }
         sdt:sched::sched_process_fork /args[0]->tgid == $target/ { @[probename] = max(args[1]->pid > 0); }
         BEGIN { printf("%a %a\n", (char *)`schedule + 1, mod(&`schedule)); }
-        END { printa("%s %@d\n", @); }'
-    has {sleep,on-cpu,off-cpu,surrender,wakeup,enqueue,dequeue,as_fault,sysfork,sysexec,pswitch,sysread,readch}' 1' \
+        END { printa("%s %@d\n", @); printa("caller %a %a\n", @callers); }' "$clock_nanosleep"
+    grep -Eq '^caller vmlinux vmlinux`[a-z_]*schedule[a-z_]*$' out
+    has {sleep,on-cpu,off-cpu,surrender,wakeup,enqueue,dequeue,as_fault,sysfork,sysexec,pswitch,sysread,readch,pr_syscall}' 1' \
         'sched_process_fork 1' 'vmlinux`schedule+0x1 vmlinux'
     grep -q '^ *vmlinux`do_nanosleep+0x' out
     run ! grep -q bpf_ out
@@ -71,6 +88,10 @@ inline int ours = curthread->nsproxy->net_ns->ns.inum == $1;
 tcp:::connect-*, tcp:::accept-established /((struct sock *)arg1)->__sk_common.skc_net.net->ns.inum == $1/ {
     printf("%s %s %d\n", probename, args[3]->tcps_raddr, probename == "accept-established" ? args[3]->tcps_lport : args[3]->tcps_rport);
 }
+tcp:::accept-established /((struct sock *)arg1)->__sk_common.skc_net.net->ns.inum == $1/ {
+    printf("version %d on %d\n", args[2]->ip_ver, args[3]->tcps_lport);
+}
+tcp:::connect-request /ours/ { printf("timeout %d\n", args[3]->tcps_rto); }
 tcp:::state-change /ours && args[3]->tcps_state == TCP_STATE_LISTEN/ { printf("from %s\n", tcp_state_string[args[5]->tcps_state]); }
 inline int inside[int64_t skb] = ((struct sk_buff *)skb)->dev->nd_net.net->ns.inum == $1;
 tcp:::accept-refused /inside[arg0]/ { printf("refused %s %d\n", args[2]->ip_saddr, args[4]->tcp_sport); }
@@ -87,6 +108,7 @@ tcp:::send, tcp:::receive /inside[arg0] && args[4]->tcp_flags & TH_SYN/ {
 udp::: /inside[arg0]/ { printf("udp %s %s %d %d\n", probename, args[2]->ip_daddr, args[3]->udps_lport, args[4]->udp_length); }
 ip::: /inside[arg0] && args[4]->ipv4_protocol + args[5]->ipv6_nexthdr == IPPROTO_UDP/ {
     printf("ip %s %d %s %d\n", probename, args[2]->ip_ver, args[3]->if_name, args[2]->ip_plength);
+    printf("protocol %s/%s\n", args[4]->ipv4_protostr, args[5]->ipv6_nextstr);
 }
 END
     trace_network
@@ -96,6 +118,7 @@ END
             {send,receive}" $address state-established 1 1"
     done
     has 'from state-closed' 'ip '{send,receive}' '{4,6}' lo 15'
+    has 'version '{4,6}' on 4000' 'version 4 on 4002' 'protocol UDP/' 'protocol /UDP' 'timeout 1000'
     has 'send 0x2 state-syn-sent' 'receive 0x2 <unknown>' 'send 0x12 state-syn-received' 'receive 0x12 state-syn-sent'
 }
 

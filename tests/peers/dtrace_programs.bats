@@ -73,6 +73,50 @@ END
         pid$target::main.descend:return { @calls[probename] = count(); @result = max(arg1); }
         END { printa("%s %@d\n", @calls); printa("%@d ", @depth); printa("%@d", @result); }'
     [[ $output == $'5000\nentry 5001\nreturn 5001\n5000 5000' ]]
+    run -0 "$ROOT/share/dtrace/functimes.d" -c ./deep a.out 'main.*'
+    [[ $(awk '/^main/ { print $1, $4 }' <<<"$output" | sort | xargs) == 'main.descend 5001 main.main 1' ]]
+    [[ $output == *'calls of main.descend are not timed'* ]]
+}
+
+@test "a compiler's loop is one call, its clone is named, and Rust's hash may be left out" {
+    cat >names.c <<'END'
+#include <string.h>
+struct node { struct node *next; } nodes[100];
+__attribute__((noipa)) struct node *last(struct node *at) { while (at->next) at = at->next; return at; }
+__attribute__((noipa)) char *copy(char *to, const char *from) { return strcpy(to, from); }
+int work(int) __asm__("_ZN1r1m4work17h02735a39a2b9509aE"), add(int) __asm__("_ZN4shop4Cart3addEi.isra.0");
+__attribute__((noipa)) int work(int n) { return n; }
+__attribute__((noipa)) int add(int n) { return n; }
+int main(void)
+{
+    char text[4];
+    for (int i = 0; i < 99; i++) nodes[i].next = &nodes[i + 1];
+    return last(nodes) != &nodes[99] || !copy(text, "") || work(0) || add(0);
+}
+END
+    for flag in -fplt -fno-plt; do
+        gcc -O2 $flag -o names names.c
+        run -0 dtrace -q -c ./names -n 'pid$target:a.out:last:entry, pid$target:a.out:last:return,
+            pid$target:a.out:r.m.work:entry { printf("%s ", probename); }
+            pid$target:a.out:copy:entry { self->to = arg0; }
+            pid$target:a.out:copy:return { printf("%d %d ", arg1 == self->to, arg2); }'
+        [[ $output == 'entry return 1 2 entry ' ]]
+    done
+    run -1 dtrace -c ./names -n 'pid$target:a.out:shop.Cart.add:entry'
+    [[ $output == *'the compiler made it into shop::Cart::add.isra.0, whose arguments may differ'* ]]
+}
+
+@test "a process whose main thread has exited is refused with that reason" {
+    echo '#include <pthread.h>
+        #include <unistd.h>
+        static void *rest(void *unused) { pause(); return unused; }
+        int main(void) { pthread_t thread; pthread_create(&thread, 0, rest, 0); pthread_exit(0); }' >headless.c
+    gcc -pthread -o headless headless.c
+    ./headless 3>&- &
+    tracer=$!
+    eventually grep -q zombie "/proc/$tracer/status"
+    run -1 dtrace -p $tracer -n 'pid$target:a.out:rest:entry'
+    [[ $output == *'its main thread has exited'* ]]
 }
 
 @test "a library's constructor is probed, by names from a separate debug file" {
@@ -153,6 +197,7 @@ END
 provider my_app {
     probe request__start(const char *, Count, struct unknown *, local_t); /* types that only the program knows */
     probe done();
+    probe narrow(int8_t, uint32_t mask, int, unsigned short int, signed char, long int, char *);
 };
 #pragma D attributes Evolving/Evolving/Common provider my_app provider
 END
@@ -164,6 +209,7 @@ int main(int count, char **words)
     if (MY_APP_REQUEST_START_ENABLED())
         MY_APP_REQUEST_START(words[1], 1UL << 40, NULL, -count);
     MY_APP_DONE();
+    MY_APP_NARROW(255, -1, 1L << 32 | 3, -count, 254, 1L << 32, 1L << 33);
     return printf("%d\n", MY_APP_REQUEST_START_ENABLED() != 0) < 0;
 }
 END
@@ -174,8 +220,9 @@ END
         ${compiler%% *} -Wl,--fatal-warnings -s -o app app.o semaphores.o
         [[ $(./app) == 0 ]]
         run -0 dtrace -q -c './app word' -n 'my_app$target:::request-start { printf("%s %x %d %d\n", copyinstr(arg0), arg1, arg2, arg3); }
+            my_app$target:::narrow { printf("%d %d %d %d %d %x %x\n", arg0, args[1], arg2, arg3, arg4, arg5, arg6); }
             my_app$target:::done { printf("done\n"); }' -o "trace-${compiler%% *}"
-        [[ $output == 1 && $(<"trace-${compiler%% *}") == $'word 10000000000 0 -2\ndone' ]]
+        [[ $output == 1 && $(<"trace-${compiler%% *}") == $'word 10000000000 0 -2\ndone\n-1 4294967295 3 65534 -2 100000000 200000000' ]]
     done
     echo 'provider p { probe a(int; };' >bad.d
     run -1 dtrace -h -s bad.d

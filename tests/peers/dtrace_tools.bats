@@ -53,6 +53,33 @@ teardown() {
     grep -Eq "web_server +accept +127.0.0.1 +$output 127.0.0.1 +$client\$" out
 }
 
+@test "tcpsnoop lists a connect once, and only if it succeeds" {
+    cat >connect.py <<'END'
+import select, socket
+def connect(address):
+    client = socket.socket()
+    client.setblocking(False)
+    client.connect_ex(address)
+    select.select([], [client], [])
+    client.connect_ex(address)
+    return client
+deaf, listener = socket.socket(), socket.create_server(("127.0.0.1", 0))
+deaf.bind(("127.0.0.1", 0))
+connect(deaf.getsockname())
+print(connect(listener.getsockname()).getsockname()[1], listener.getsockname()[1])
+END
+    tool tcpsnoop '/usr/bin/python3 connect.py'
+    [[ $(awk 'NR > 1 && NF { print $2, $3, $5, $7 }' out) == "python3 connect $output" ]]
+}
+
+@test "calloc's blocks are followed through its jump to memset, and realloc of nothing counts once" {
+    tool unfreed "$PROGRAMS/probed clear" -x oformat=folded
+    grep -q 'probed`clear;libc.so.6`calloc 10000$' out
+    rm out
+    tool mallocsizes "$PROGRAMS/probed clear"
+    [[ $(awk '/alloc/ { name = $1 } /@/ && $1 == 65536 { print name, $NF }' out) == 'realloc 1' ]]
+}
+
 @test "mallocsizes and unfreed follow allocations" {
     tool mallocsizes "$PROGRAMS/probed allocate"
     [[ $(awk '/alloc/ { name = $1 } /@/ && $NF == 5 { printf "%s %d,", name, $1 }' out) == 'calloc 128,realloc 256,malloc 2048,' ]]

@@ -109,6 +109,43 @@ static int use_processes(void)
     return wait(NULL) < 0;
 }
 
+static void *wait_for_ever(void *unused)
+{
+    while (pause() < 0)
+        continue;
+    return unused;
+}
+
+/* Children with a second thread end in turn: by kill(SIGTERM), by a write to a broken pipe, by SIGKILL, and by exit. */
+static int end_children(void)
+{
+    for (int way = 0; way < 4; way++) {
+        pthread_t thread;
+        int ends[2];
+        if (fork() != 0) {
+            wait(NULL);
+            continue;
+        }
+        signal(SIGTERM, SIG_DFL);
+        signal(SIGPIPE, SIG_DFL);
+        pthread_create(&thread, NULL, wait_for_ever, NULL);
+        if (way == 1)
+            _exit(pipe(ends) < 0 || close(ends[0]) < 0 || write(ends[1], "", 1) < 0);
+        _exit(way != 3 && kill(getpid(), way ? SIGKILL : SIGTERM) < 0);
+    }
+    return 0;
+}
+
+/* Writes disk/direct past the page cache from a mapping of disk/data, and reads the bare device into shared memory. */
+static int write_from_mapping(void)
+{
+    void *pages = mmap(NULL, 1 << 16, PROT_READ, MAP_SHARED | MAP_POPULATE, open("disk/data", O_RDONLY), 0);
+    void *shared = mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    int file = open("disk/direct", O_WRONLY | O_CREAT | O_DIRECT, 0644);
+    return write(file, pages, 1 << 16) < 0 || fsync(file) < 0 ||
+           read(open("device", O_RDONLY | O_DIRECT), shared, 1 << 16) < 0;
+}
+
 /* Both paths are in pages that the process has never touched. */
 static int exec_untouched(void)
 {
@@ -141,6 +178,17 @@ static int use_network(int family)
     return connect(socket(family, SOCK_STREAM, 0), address, size) == 0;
 }
 
+/* An IPv4 client of an IPv6 listener, on port 4002. */
+static int use_both_families(void)
+{
+    struct sockaddr_in four = {AF_INET, htons(4002), {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in6 six = {AF_INET6, htons(4002)};
+    int listener = socket(AF_INET6, SOCK_STREAM, 0);
+    return bind(listener, (struct sockaddr *)&six, sizeof(six)) < 0 || listen(listener, 1) < 0 ||
+           connect(socket(AF_INET, SOCK_STREAM, 0), (struct sockaddr *)&four, sizeof(four)) < 0 ||
+           accept(listener, NULL, NULL) < 0;
+}
+
 /* The test gives us a network namespace of our own, whose loopback starts down. */
 static int raise_loopback(void)
 {
@@ -162,9 +210,13 @@ int main(int argc, char **argv)
         return read_directly();
     if (strcmp(mode, "processes") == 0)
         return use_processes();
+    if (strcmp(mode, "endings") == 0)
+        return end_children();
+    if (strcmp(mode, "mapped") == 0)
+        return write_from_mapping();
     if (strcmp(mode, "untouched") == 0)
         return exec_untouched();
     if (strcmp(mode, "network") == 0)
-        return raise_loopback() || use_network(AF_INET) || use_network(AF_INET6);
+        return raise_loopback() || use_network(AF_INET) || use_network(AF_INET6) || use_both_families();
     return strcmp(mode, "sleep") == 0 ? sleep_off_processor(50000) : 2;
 }

@@ -215,6 +215,16 @@ static long align(void)
     return 0;
 }
 
+static long clear(void)
+{
+    void *volatile nothing = NULL;
+
+    for (volatile int round = 0; round < 10; round++)
+        sink = (long)calloc(1, 1000);
+    sink = (long)realloc(nothing, 70000);
+    return 0;
+}
+
 static KEPT long rest(long microseconds)
 {
     long result = usleep(microseconds);
@@ -233,6 +243,35 @@ FUNCTION(jump_to_rest, "b rest");
 static long tails(void)
 {
     return jump_to_rest(100000) + through(1000, rest);
+}
+
+long count_down(long turns);                      /* 7, after a loop that starts at its first instruction */
+long jump_to_loop(long turns);                    /* a tail call of that */
+char *fill(char *place, int byte, size_t length); /* a tail call of memset() */
+long ends_in_call(long number);                   /* its last instruction is a call, and the next function goes on */
+#ifdef __x86_64__
+FUNCTION(count_down, "1: dec %rdi; jnz 1b; mov $7, %eax; ret");
+FUNCTION(jump_to_loop, "jmp count_down");
+FUNCTION(fill, "jmp memset@PLT");
+FUNCTION(ends_in_call, "push %rbp; mov %rsp, %rbp; .fill 7, 1, 0x90; call twice");
+FUNCTION(next_function, "pop %rbp; ret");
+#else
+FUNCTION(count_down, "1: subs x0, x0, 1; b.ne 1b; mov x0, 7; ret");
+FUNCTION(jump_to_loop, "b count_down");
+FUNCTION(fill, "b memset");
+FUNCTION(ends_in_call, "stp x29, x30, [sp, -16]!; mov x29, sp; nop; bl twice");
+FUNCTION(next_function, "ldp x29, x30, [sp], 16; ret");
+#endif
+
+static long edges(void)
+{
+    char place[4];
+    long sum = count_down(5);
+
+    sum += count_down(1);
+    sum += jump_to_loop(3);
+    sum += *fill(place, 1, sizeof(place));
+    return sum + ends_in_call(2);
 }
 
 static double now(void)
@@ -267,7 +306,7 @@ int main(int count, char **arguments)
         long (*play)(void);
     } scenes[] = {{"calls", calls},         {"notes", notes}, {"stacks", stacks},     {"confined", confined},
                   {"generated", generated}, {"serve", serve}, {"allocate", allocate}, {"repeat", repeat},
-                  {"align", align},         {"tails", tails}};
+                  {"align", align},         {"tails", tails}, {"edges", edges},       {"clear", clear}};
 
     for (size_t i = 0; count == 2 && i < COUNT_OF(scenes); i++) {
         if (strcmp(arguments[1], scenes[i].name) == 0)

@@ -217,14 +217,19 @@ struct d_node *d_check_call(struct d_checker *checker, const struct d_node *node
     return function->check ? function->check(checker, call) : d_check_subroutine(checker, call);
 }
 
+static struct d_node *expand_library(struct d_checker *checker, struct d_node *call, const char *name,
+                                     struct d_node *const *arguments)
+{
+    const struct d_name *found = map_find(&checker->compiler->library.names, name, strlen(name));
+    return d_expand_inline(checker, call, found->inlined, arguments);
+}
+
 struct d_node *d_check_subroutine(struct d_checker *checker, struct d_node *call)
 {
     struct d_compiler *compiler = checker->compiler;
     const struct d_function *function = call->function;
-    if (function->target && function->target[0] == '_') {
-        const struct d_name *name = map_find(&compiler->library.names, function->target, strlen(function->target));
-        return d_expand_inline(checker, call, name->inlined, call->items);
-    }
+    if (function->target && function->target[0] == '_')
+        return expand_library(checker, call, function->target, call->items);
     if (strchr(function->signature, '|') && call->count < strlen(function->signature) - 1) {
         struct d_node *omitted = d_integer(checker, call, compiler->types.int64, function->detail);
         *D_APPEND(compiler, call->items, call->count) = omitted;
@@ -293,8 +298,22 @@ struct d_node *d_check_stack(struct d_checker *checker, struct d_node *call)
     return make_opaque(checker, call, MINIMUM(frames, D_STACK_LIMIT));
 }
 
+/* After a call that never returns comes the next function, so a caller is named by the byte before its address. */
+static struct d_node *as_return_address(struct d_checker *checker, struct d_node *call, struct d_node *address)
+{
+    const struct d_node *source = address;
+    while (source->kind == D_NODE_CAST && source->type->size == sizeof(u64))
+        source = source->left;
+    if (source->kind != D_NODE_BUILTIN || source->builtin != D_BUILTIN_CALLER || checker->compiler->options.noresolve)
+        return address;
+    struct d_node *arguments[] = {address, d_integer(checker, call, checker->compiler->types.uint64, D_RETURN_MARK)};
+    return expand_library(checker, call, call->function->detail >= D_USER_STACK ? "__marked" : "__byte_before",
+                          arguments);
+}
+
 struct d_node *d_check_symbol(struct d_checker *checker, struct d_node *call)
 {
+    call->items[0] = as_return_address(checker, call, call->items[0]);
     return make_opaque(checker, call, 1);
 }
 

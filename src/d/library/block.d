@@ -56,8 +56,18 @@ translator devinfo_t <struct gendisk *disk> {
 inline struct inode *__checked_host[struct address_space *mapping, struct inode *host] =
     host != NULL && __peek(&host->i_mapping) == mapping ? host : NULL;
 inline struct inode *__host_of[struct address_space *mapping] = __checked_host[mapping, __peek(&mapping->host)];
-inline struct inode *__inode_of[struct request *r] =
-    __host_of[__peek(&((struct page *)__peek(__peek(&r->bio->bi_io_vec)))->mapping)];
+
+/*
+ * The page cache locks a page that it reads, and flags one that it writes; any other is only a caller's buffer. Metadata
+ * is cached under the inode of the block device (mode 060000), which is no file.
+ */
+inline int __is_cache_io[struct request *r, struct page *p] =
+    (uint64_t)__peek(p) >> (r->cmd_flags & 1 ? `PG_writeback : `PG_locked) & 1;
+inline struct inode *__unless_device[struct inode *inode] =
+    inode != NULL && (inode->i_mode & 0170000) != 060000 ? inode : NULL;
+inline struct inode *__inode_of_page[struct request *r, struct page *p] =
+    __is_cache_io[r, p] ? __unless_device[__host_of[__peek(&p->mapping)]] : NULL;
+inline struct inode *__inode_of[struct request *r] = __inode_of_page[r, __peek(__peek(&r->bio->bi_io_vec))];
 inline struct dentry *__dentry_at[void *alias] =
     alias == NULL ? NULL : (struct dentry *)((char *)alias - __either((size_t)&((struct dentry *)0)->d_u.d_alias,
                                                                      (size_t)&((struct dentry *)0)->d_alias));

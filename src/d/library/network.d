@@ -33,13 +33,13 @@ typedef struct ifinfo { string if_name; int8_t if_local; uintptr_t if_addr; } if
 typedef struct ipv4info {
     uint8_t ipv4_ver, ipv4_ihl, ipv4_tos, ipv4_flags, ipv4_ttl, ipv4_protocol;
     uint16_t ipv4_length, ipv4_ident, ipv4_offset, ipv4_checksum;
-    string ipv4_saddr, ipv4_daddr;
+    string ipv4_saddr, ipv4_daddr, ipv4_protostr;
 } ipv4info_t;
 typedef struct ipv6info {
     uint8_t ipv6_ver, ipv6_tclass, ipv6_nexthdr, ipv6_hlim;
     uint32_t ipv6_flow;
     uint16_t ipv6_plen;
-    string ipv6_saddr, ipv6_daddr;
+    string ipv6_saddr, ipv6_daddr, ipv6_nextstr;
 } ipv6info_t;
 typedef struct udpsinfo { uintptr_t udps_addr; uint16_t udps_lport, udps_rport; string udps_laddr, udps_raddr; } udpsinfo_t;
 typedef struct udpinfo { uint16_t udp_sport, udp_dport, udp_length, udp_checksum; } udpinfo_t;
@@ -61,6 +61,11 @@ translator ifinfo_t <struct net_device *device> {
     if_addr = (uintptr_t)device;
 };
 
+inline string __protocol_name[int number] =
+    number == IPPROTO_TCP ? "TCP" : number == IPPROTO_UDP ? "UDP" : number == IPPROTO_ICMP ? "ICMP" :
+    number == IPPROTO_ICMPV6 ? "ICMPV6" : number == IPPROTO_IPV6 ? "IPV6" : number == 2 ? "IGMP" :
+    number == 132 ? "SCTP" : lltostr(number);
+
 /* Of the other version's header, every number is 0 and every string is empty. */
 inline uint8_t *__header[int ipv6] = this->__is_ipv6 == ipv6 ? this->__ip : (uint8_t *)alloca(40);
 
@@ -77,6 +82,7 @@ translator ipv4info_t <struct sk_buff *skb> {
     ipv4_checksum = __short_at[__header[0] + 10];
     ipv4_saddr = this->__is_ipv6 ? "" : __packet_address[1];
     ipv4_daddr = this->__is_ipv6 ? "" : __packet_address[0];
+    ipv4_protostr = this->__is_ipv6 ? "" : __protocol_name[this->__ip[9]];
 };
 
 translator ipv6info_t <struct sk_buff *skb> {
@@ -88,6 +94,7 @@ translator ipv6info_t <struct sk_buff *skb> {
     ipv6_hlim = __header[1][7];
     ipv6_saddr = this->__is_ipv6 ? __packet_address[1] : "";
     ipv6_daddr = this->__is_ipv6 ? __packet_address[0] : "";
+    ipv6_nextstr = this->__is_ipv6 ? __protocol_name[this->__ip[6]] : "";
 };
 
 translator udpsinfo_t <struct sk_buff *skb> {

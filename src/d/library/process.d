@@ -100,6 +100,7 @@ typedef struct lwpsinfo {
     int pr_pri;
     string pr_clname, pr_name;
     processorid_t pr_onpro;
+    short pr_syscall;
 } lwpsinfo_t;
 
 inline int __cpu_of[struct task_struct *t] = __either(t->thread_info.cpu, t->cpu);
@@ -107,6 +108,11 @@ inline int __cpu_of[struct task_struct *t] = __either(t->thread_info.cpu, t->cpu
 /* The kernel's states: 1 and 2 are the sleeps, 4 and 8 the stops, and 0x80 is dead. */
 inline int __state_of[struct task_struct *t] =
     t->exit_state || t->__state & 0x80 ? SZOMB : t->__state & 12 ? SSTOP : t->__state ? SSLEEP : t->on_cpu ? SONPROC : SRUN;
+
+/* Every thread's registers are at the same place in its stack. A kernel thread (flag 0x200000) makes no calls. */
+inline int __call_of[struct task_struct *t] =
+    t->mm == NULL || t->flags & 0x200000 ? -1 :
+    __call_in[(struct pt_regs *)((uintptr_t)t->stack + ((uintptr_t)__user_registers - (uintptr_t)curthread->stack))];
 
 translator lwpsinfo_t <struct task_struct *t> {
     pr_flag = t->flags;
@@ -120,6 +126,7 @@ translator lwpsinfo_t <struct task_struct *t> {
                 t->policy == 6 ? "DEADLINE" : "OTHER";
     pr_name = t->comm;
     pr_onpro = __cpu_of[t];
+    pr_syscall = __call_of[t];
 };
 
 typedef struct cpuinfo {
@@ -150,6 +157,9 @@ this const char *__exec_name;
 /* The offset of the tail call by which a probed function left, by the probe, stack pointer and return address. */
 self uint64_t __tail_calls[int, uint64_t, uint64_t];
 this uint64_t __tail_call;
+
+/* Set while a probed function jumps back to its own entry, by the probe and stack pointer. */
+int __loops[int, uint64_t];
 
 /* When a thread began to wait for a lock, by the kind of wait. Taking the time frees the entry. */
 uint64_t __contended[struct task_struct *, int64_t, int];

@@ -17,3 +17,7 @@ inline int __mutex_type_spin[struct mutex *m] = 0;
 inline int __rw_read_held[void *lock] = *(uint32_t *)lock >> 9 != 0;
 inline int __rw_write_held[void *lock] = (*(uint32_t *)lock & 0xff) != 0;
 inline int __rw_iswriter[void *lock] = (*(uint32_t *)lock & 0x1ff) != 0;
+
+/* For naming `caller` and `ucaller`. */
+inline uint64_t __byte_before[uint64_t address] = address - (address != 0);
+inline uint64_t __marked[uint64_t address, uint64_t mark] = address >> 48 ? address : address | mark;

@@ -17,7 +17,7 @@ typedef struct tcpsinfo {
     uint16_t tcps_lport, tcps_rport;
     string tcps_laddr, tcps_raddr;
     int tcps_state;
-    uint32_t tcps_suna, tcps_snxt, tcps_rnxt, tcps_swnd, tcps_rwnd, tcps_cwnd, tcps_mss;
+    uint32_t tcps_suna, tcps_snxt, tcps_rnxt, tcps_swnd, tcps_rwnd, tcps_cwnd, tcps_mss, tcps_rto;
 } tcpsinfo_t;
 typedef struct tcplsinfo { int tcps_state; } tcplsinfo_t;
 typedef struct tcpinfo {
@@ -30,6 +30,11 @@ typedef struct tcpinfo {
 inline string __socket_address[struct sock_common *s, int local] =
     s->skc_family == AF_INET ? inet_ntoa(local ? &s->skc_rcv_saddr : &s->skc_daddr) :
                                __either(inet_ntoa6(local ? &s->skc_v6_rcv_saddr : &s->skc_v6_daddr), "<unknown>");
+inline int __is_mapped[uint32_t *a] = *(uint64_t *)a == 0 && a[2] == htonl(0xffff);
+inline int __speaks_ipv4[struct sock_common *s] =
+    s->skc_family == AF_INET ||
+    __either(__is_mapped[(uint32_t *)&s->skc_v6_daddr] || __is_mapped[(uint32_t *)&s->skc_v6_rcv_saddr], 0);
+inline uint32_t __timeout_of[struct tcp_sock *t] = t->inet_conn.icsk_rto * __jiffy / 1000000;
 inline int __is_tcp_change[int from, int to] =
     ((struct sock *)__raw0)->sk_protocol == IPPROTO_TCP && (from == 0 || (int)__raw1 == from) && (to == 0 || (int)__raw2 == to);
 
@@ -52,7 +57,7 @@ inline int64_t __handshake_field[struct sock *s, int offset, int size] =
 translator tcplsinfo_t <int state> { tcps_state = state; };
 
 translator ipinfo_t <struct sock *s> {
-    ip_ver = s->__sk_common.skc_family == AF_INET ? 4 : 6;
+    ip_ver = __speaks_ipv4[&s->__sk_common] ? 4 : 6;
     ip_plength = __either(__segment_length[__segment_at[s]], __no_fbt);
     ip_saddr = __socket_address[&s->__sk_common, (int)__raw2 == TCP_STATE_SYN_SENT];
     ip_daddr = __socket_address[&s->__sk_common, (int)__raw2 != TCP_STATE_SYN_SENT];
@@ -85,6 +90,7 @@ translator tcpsinfo_t <struct sock *s> {
     tcps_rwnd = ((struct tcp_sock *)s)->rcv_wnd;
     tcps_cwnd = ((struct tcp_sock *)s)->snd_cwnd * ((struct tcp_sock *)s)->mss_cache;
     tcps_mss = ((struct tcp_sock *)s)->mss_cache;
+    tcps_rto = __timeout_of[(struct tcp_sock *)s];
 };
 
 /*
@@ -101,7 +107,7 @@ inline int __is_open[struct sock *s] = __is_connection[s] && s->__sk_common.skc_
 
 /* An address as a word, which is the same for an IPv4 address and its IPv6 form. */
 inline uint64_t __fold6[uint32_t *a] =
-    *(uint64_t *)a == 0 && a[2] == htonl(0xffff) ? a[3] : *(uint64_t *)a * 0x9e3779b97f4a7c15 + *(uint64_t *)(a + 2);
+    __is_mapped[a] ? a[3] : *(uint64_t *)a * 0x9e3779b97f4a7c15 + *(uint64_t *)(a + 2);
 inline uint64_t __fold_packet[int source] =
     this->__is_ipv6 ? __fold6[(uint32_t *)(this->__ip + (source ? 8 : 24))] : *(uint32_t *)(this->__ip + (source ? 12 : 16));
 inline uint64_t __fold_socket[struct sock_common *s, int local] =
@@ -138,6 +144,7 @@ translator tcpsinfo_t <struct sk_buff *skb> {
     tcps_rwnd = __has_tcp[skb] ? this->__tcp->rcv_wnd : __no_socket;
     tcps_cwnd = __has_tcp[skb] ? this->__tcp->snd_cwnd * this->__tcp->mss_cache : __no_socket;
     tcps_mss = __has_tcp[skb] ? this->__tcp->mss_cache : __no_socket;
+    tcps_rto = __has_tcp[skb] ? __timeout_of[this->__tcp] : __no_socket;
 };
 
 translator tcpinfo_t <struct sk_buff *skb> {

@@ -84,6 +84,22 @@ static void offer(struct scan *scan, const struct function *function, const char
         probe->data = places;
 }
 
+static int find_entry(const struct scan *scan, struct d_pid_places *places, struct function_range body, u64 *address,
+                      struct error *error)
+{
+    struct instruction *loops;
+    size_t count;
+
+    if (function_entry(scan->file, body, address, error) < 0)
+        return -1;
+    int result = function_loops(scan->file, body, *address, &loops, &count, error);
+
+    for (size_t i = 0; i < count; i++)
+        *D_APPEND(scan->search->compiler, places->loops, places->loop_count) = (struct function_place){body, loops[i]};
+    free(loops);
+    return result;
+}
+
 static void offer_end(struct scan *scan, const struct function *function, const char *name, enum d_pid_role role)
 {
     struct d_pid_places *places = new_places(scan, role);
@@ -93,7 +109,7 @@ static void offer_end(struct scan *scan, const struct function *function, const 
         struct instruction entry = {0}, *exits = NULL;
         size_t count = 1;
 
-        if ((role == D_PID_ENTRY ? function_entry(scan->file, *body, &entry.address, &error)
+        if ((role == D_PID_ENTRY ? find_entry(scan, places, *body, &entry.address, &error)
                                  : function_exits(scan->file, *body, &exits, &count, &error)) < 0) {
             refuse(scan, function, name, error.text);
             return;
@@ -259,13 +275,32 @@ static void scan_file(struct scan *scan)
         offer_function(scan, &scan->functions[i]);
 }
 
+/* Whether a symbol is a copy that the compiler specialised, such as add.isra.0, of a function that was asked for. */
+static bool is_wanted_clone(struct scan *scan, const char *symbol)
+{
+    static const char *const marks[] = {".isra.", ".constprop.", ".part.", ".lto_priv.", ".llvm."};
+
+    for (size_t i = 0; i < COUNT_OF(marks) && !strstr(symbol, ".cold"); i++) {
+        const char *mark = strstr(symbol, marks[i]);
+
+        if (mark && matching_name(scan, d_format(scan->search->compiler, "%.*s", (int)(mark - symbol), symbol)))
+            return true;
+    }
+    return false;
+}
+
 static const char *explain(struct scan *scan, size_t files)
 {
     struct d_search *search = scan->search;
     const struct d_process *process = scan->process;
     const char *const *fields = search->description->fields;
     struct nearest nearest = {.word = fields[files ? D_FUNCTION : D_MODULE]};
+    const char *clone = NULL;
 
+    if (process->file_count == 0 && !process->unopened)
+        return d_format(search->compiler,
+                        "process %d cannot be probed: its main thread has exited, or it is a kernel thread",
+                        process->pid);
     if (scan->left_out)
         return d_format(search->compiler, "cannot probe %s", scan->first_left_out);
     for (size_t i = 0; i < process->file_count; i++) {
@@ -278,13 +313,17 @@ static const char *explain(struct scan *scan, size_t files)
                 continue;
             if (matching_name(scan, table->symbols[j].name))
                 return "a probe in a function is entry, return or an offset in hex";
+            if (!clone && is_wanted_clone(scan, table->symbols[j].name))
+                clone = d_process_function_name(search->compiler, table->symbols[j].name);
             nearest_offer(&nearest, table->symbols[j].name);
         }
     }
     const char *hint = files ? "; it may be inlined or stripped" : "";
     const char *later = files && *fields[D_MODULE] ? "" : " (" D_PROCESS_LATER ")";
 
-    if (process->unopened)
+    if (clone)
+        hint = d_format(search->compiler, "; the compiler made it into %s, whose arguments may differ", clone);
+    else if (process->unopened)
         hint = d_format(search->compiler, "; %s", process->unopened);
     else if (*nearest.word && nearest.best && nearest.distance <= 1 + strlen(nearest.word) / 3)
         hint = d_format(search->compiler, "; did you mean %s?", nearest.best);

@@ -17,6 +17,8 @@ struct d_pid_places {
     enum d_pid_role role;
     struct function_place *items;
     size_t count;
+    struct function_place *loops; /* for an entry, the jumps back to it */
+    size_t loop_count;
 };
 
 void d_pid_enable(struct d_compiler *compiler, struct d_probe *probe);

@@ -3,16 +3,22 @@
  *
  * At a tail call a function has not finished, and has no result. Where the callee's exits can be found, the jump only
  * leaves a mark, under the stack pointer and return address, which are the same again when the callee leaves. The
- * probe fires at those exits, if it finds its mark. At any other tail call it fires at once, and arg1 faults.
+ * probe fires at those exits, if it finds its mark. At any other tail call it fires at once, and arg1 faults
+ * unless the callee is known to return its first argument.
  *
  * An exception or longjmp leaves the mark behind, where a direct call of the callee from the same place would find it.
  * So each jump flags the mark as in flight, and a callee's entry drops a mark that is not.
+ *
+ * A loop may start at a function's entry. Its jump back leaves a note, which the entry takes in place of firing. The
+ * note goes by the stack pointer and not the thread, since Go may move to another thread between the two.
  */
 #include "d/providers/pid.h"
+#include "symbols/stub.h"
 #include "symbols/tail_call.h"
 
 #define MARKED "(1L << 32)"
 #define IN_FLIGHT "(1L << 33)"
+#define LOOP_NOTE "__loops[id, uregs[R_SP]]"
 
 #ifdef __x86_64__
 enum {
@@ -88,17 +94,28 @@ static struct d_uprobe uprobe_at(const struct d_pid_places *places, struct funct
                              .is_frameless = places->role != D_PID_OFFSET};
 }
 
-static void describe_return(struct d_compiler *compiler, struct d_uprobe *uprobe, const struct instruction *exit)
+/* Lets a site pass only when its instruction is about to jump or return. */
+static void describe_branch(struct d_compiler *compiler, struct d_uprobe *uprobe, const struct instruction *branch)
 {
-    bool is_tail_call = exit->flow != FLOW_RETURN;
-
-    uprobe->filter = exit->guard.kind == GUARD_NONE ? NULL : guard_filter(compiler, uprobe, &exit->guard);
+    uprobe->filter = branch->guard.kind == GUARD_NONE ? NULL : guard_filter(compiler, uprobe, &branch->guard);
     for (size_t i = 0; i < D_ARGUMENT_COUNT; i++)
         uprobe->arguments[i] = "0";
+}
+
+static void describe_return(struct d_compiler *compiler, struct d_uprobe *uprobe, struct elf_file *file,
+                            const struct instruction *exit)
+{
+    describe_branch(compiler, uprobe, exit);
     uprobe->arguments[0] = "(int)__site";
-    uprobe->arguments[1] = is_tail_call ? "__unknown(\"there is no result yet at this tail call, where arg2 is 1\")"
-                                        : d_uprobe_operand(compiler, uprobe, &OPERAND_REGISTER(RESULT));
-    uprobe->arguments[2] = is_tail_call ? "1" : "0";
+    if (exit->flow == FLOW_RETURN) {
+        uprobe->arguments[1] = d_uprobe_operand(compiler, uprobe, &OPERAND_REGISTER(RESULT));
+    } else if (stub_returns_first_argument(file, exit)) {
+        uprobe->arguments[1] = d_uprobe_operand(compiler, uprobe, &OPERAND_REGISTER(c_registers[0]));
+        uprobe->arguments[2] = "2";
+    } else {
+        uprobe->arguments[1] = "__unknown(\"there is no result yet at this tail call, where arg2 is 1\")";
+        uprobe->arguments[2] = "1";
+    }
 }
 
 /* The variable that holds the mark. */
@@ -124,7 +141,7 @@ static void enable_updates(struct d_compiler *compiler, struct d_probe *probe, c
     for (const struct function_place *place = places; place < places + count; place++) {
         struct d_uprobe uprobe = uprobe_at(probe->data, place->body, place->instruction.address);
 
-        describe_return(compiler, &uprobe, &place->instruction);
+        describe_branch(compiler, &uprobe, &place->instruction);
         const char *mark = mark_of(compiler, &uprobe);
 
         add_condition(compiler, &uprobe,
@@ -143,7 +160,7 @@ static void enable_callees(struct d_compiler *compiler, struct d_probe *probe, c
     for (const struct function_place *exit = callees->exits; exit < callees->exits + callees->exit_count; exit++) {
         struct d_uprobe uprobe = uprobe_at(probe->data, exit->body, exit->instruction.address);
 
-        describe_return(compiler, &uprobe, &exit->instruction);
+        describe_return(compiler, &uprobe, callees->file, &exit->instruction);
         const char *mark = mark_of(compiler, &uprobe);
 
         add_condition(compiler, &uprobe,
@@ -162,7 +179,7 @@ static void enable_returns(struct d_compiler *compiler, struct d_probe *probe)
     for (const struct function_place *place = places->items; place < places->items + places->count; place++) {
         struct d_uprobe uprobe = uprobe_at(places, place->body, place->instruction.address);
 
-        describe_return(compiler, &uprobe, &place->instruction);
+        describe_return(compiler, &uprobe, places->file, &place->instruction);
         if (tail_call_follow(&callees, &place->instruction))
             add_condition(compiler, &uprobe,
                           d_format(compiler, "(%s = (uint32_t)__site | " MARKED " | " IN_FLIGHT ", 0)",
@@ -170,6 +187,20 @@ static void enable_returns(struct d_compiler *compiler, struct d_probe *probe)
         d_uprobe_enable(compiler, probe, &uprobe);
     }
     enable_callees(compiler, probe, &callees);
+}
+
+static void enable_loops(struct d_compiler *compiler, struct d_probe *probe)
+{
+    const struct d_pid_places *places = probe->data;
+
+    for (const struct function_place *loop = places->loops; loop < places->loops + places->loop_count; loop++) {
+        struct d_uprobe uprobe = uprobe_at(places, loop->body, loop->instruction.address);
+
+        describe_branch(compiler, &uprobe, &loop->instruction);
+        add_condition(compiler, &uprobe, "(" LOOP_NOTE " = 1, 0)");
+        uprobe.rank = 0;
+        d_uprobe_enable(compiler, probe, &uprobe);
+    }
 }
 
 void d_pid_enable(struct d_compiler *compiler, struct d_probe *probe)
@@ -184,6 +215,9 @@ void d_pid_enable(struct d_compiler *compiler, struct d_probe *probe)
         struct d_uprobe uprobe = uprobe_at(places, place->body, place->instruction.address);
 
         describe_entry(compiler, &uprobe, function_is_go(places->file, place->body.address));
+        if (places->loop_count)
+            uprobe.filter = "!" LOOP_NOTE " || (" LOOP_NOTE " = 0, 0)";
         d_uprobe_enable(compiler, probe, &uprobe);
     }
+    enable_loops(compiler, probe);
 }

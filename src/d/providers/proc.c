@@ -46,9 +46,9 @@ const struct d_stable_probe d_proc_probes[] = {
     {"signal-discard", "signal_generate", "(int)__raw4 == 1", SIGNAL_ARGUMENTS},
     {"signal-handle",
      "signal_deliver",
-     NULL,
-     {{"int", "(int)__raw0"},
-      {"struct kernel_siginfo *", "__raw1"},
+     "__has_details || __takes_fatal",
+     {{"int", "__has_details ? (int)__raw0 : this->__fatal.number"},
+      {"struct kernel_siginfo *", "__has_details ? __raw1 : __copy_of_fatal[alloca(sizeof(struct __signal))]"},
       {"uintptr_t", "((struct k_sigaction *)__raw2)->sa.sa_handler"}}},
     {"signal-clear", "sys_exit", "__raw1 > 0 && __is_signal_wait[__returning_call]", {{"int", "__raw1"}}},
 #ifdef __x86_64__

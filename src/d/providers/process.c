@@ -209,7 +209,7 @@ const char *d_process_function_name(struct d_compiler *compiler, const char *sym
     return symbol;
 }
 
-bool d_process_allows_function(const struct d_search *search, const char *name)
+static bool allows_spelling(const struct d_search *search, const char *name)
 {
     struct buffer dotted = {0};
 
@@ -227,4 +227,16 @@ bool d_process_allows_function(const struct d_search *search, const char *name)
 
     buffer_free(&dotted);
     return allows;
+}
+
+/* Rust ends a name with "::h" and a hash of 16 digits, which changes from build to build. */
+bool d_process_allows_function(const struct d_search *search, const char *name)
+{
+    const char *colon = strrchr(name, ':');
+
+    if (allows_spelling(search, name))
+        return true;
+    if (!colon || colon == name || strncmp(colon - 1, "::h", 3) != 0 || strspn(colon + 2, "0123456789abcdef") != 16)
+        return false;
+    return allows_spelling(search, d_format(search->compiler, "%.*s", (int)(colon - 1 - name), name));
 }

@@ -43,7 +43,7 @@ struct d_probe *d_process_offer(struct d_search *search, const char *provider, c
 /* A function's name in a probe: demangled and printable. */
 const char *d_process_function_name(struct d_compiler *compiler, const char *symbol);
 
-/* Whether the function field allows that name. A description cannot hold "::", so "." may stand for it. */
+/* Whether the function field allows that name, with or without Rust's hash. "." may stand for "::". */
 bool d_process_allows_function(const struct d_search *search, const char *name);
 
 /* One instruction that fires a probe. */

@@ -24,6 +24,10 @@ void d_user_names_free(struct d_user_names *names)
 static void print_address(struct d_user_names *names, struct buffer *out, const struct d_type *type, u64 image,
                           u64 address, bool is_return_address)
 {
+    if (type->kind != D_USER_STACK && address >> 48 == D_RETURN_MARK >> 48) {
+        address ^= D_RETURN_MARK;
+        is_return_address = true;
+    }
     struct location location = {.address = address};
 
     if (names->maps && (u32)image)

@@ -86,6 +86,31 @@ static const char *take_name(struct scanner *scanner)
     return name;
 }
 
+/* What the current word makes of an argument's type so far. "long" stands for all that is as wide, pointers too. */
+static const char *refine_type(const struct scanner *scanner, const char *type)
+{
+    static const char *const words[][2] = {
+        {"char", "char"},     {"int8_t", "signed char"},
+        {"uint8_t", "char"},  {"short", "short"},
+        {"int16_t", "short"}, {"uint16_t", "short"},
+        {"int32_t", "int"},   {"uint32_t", "int"},
+        {"long", "long"},     {"*", "long"},
+        {"[", "long"},        {"(", "long"},
+    };
+
+    if (type && strcmp(type, "long") == 0)
+        return type;
+    if (type && strcmp(type, "signed") == 0 && is(scanner, "char"))
+        return "signed char";
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (is(scanner, words[i][0]))
+            return words[i][1];
+    }
+    if (type)
+        return type;
+    return is(scanner, "signed") ? "signed" : is(scanner, "int") || is(scanner, "unsigned") ? "int" : NULL;
+}
+
 /* arguments: "(" [ "void" | type { "," type } ] ")" */
 static int parse_arguments(struct scanner *scanner, struct usdt_declaration *probe)
 {
@@ -102,6 +127,7 @@ static int parse_arguments(struct scanner *scanner, struct usdt_declaration *pro
             return fail(scanner, "a probe can have at most 12 arguments");
         if (is(scanner, "*") || is(scanner, "unsigned") || is(scanner, "size_t") || !strncmp(scanner->token, "uint", 4))
             probe->is_unsigned |= 1 << probe->argument_count;
+        probe->types[probe->argument_count] = refine_type(scanner, probe->types[probe->argument_count]);
     }
     probe->argument_count += !is_empty;
     advance(scanner);

@@ -12,7 +12,8 @@
 struct usdt_declaration {
     const char *provider, *name;
     size_t argument_count;
-    u16 is_unsigned; /* a bit for each argument */
+    u16 is_unsigned;                        /* a bit for each argument */
+    const char *types[USDT_ARGUMENT_LIMIT]; /* C's integer type of that width, without "unsigned"; NULL if unknown */
 };
 
 /* A zeroed set is empty and ready. */

@@ -65,6 +65,18 @@ static void begin_macro(struct buffer *out, const struct usdt_declaration *probe
     add_capitals(out, probe->name);
 }
 
+/* The first cast to long lets a pointer be given for any type. */
+static void write_operand(struct buffer *out, const struct usdt_declaration *probe, size_t index)
+{
+    const char *type = probe->types[index];
+
+    buffer_text(out, " \"nr\"(");
+    if (type && strcmp(type, "long") != 0)
+        buffer_format(out, "(long)(%s%s)",
+                      probe->is_unsigned >> index & 1 && strncmp(type, "signed", 6) != 0 ? "unsigned " : "", type);
+    buffer_format(out, "(long)(arg%zu))", index);
+}
+
 /* The memory clobber makes the program store what an argument points to before the probe reads it. */
 static void write_probe(struct buffer *out, const struct usdt_declaration *probe)
 {
@@ -80,8 +92,10 @@ static void write_probe(struct buffer *out, const struct usdt_declaration *probe
     for (size_t i = 0; i < probe->argument_count; i++)
         buffer_format(out, "%s%s\" DTRACE_USDT_SIZE \"@%%%zu", i ? " " : "", probe->is_unsigned >> i & 1 ? "" : "-", i);
     buffer_text(out, "\") \\\n        : :");
-    for (size_t i = 0; i < probe->argument_count; i++)
-        buffer_format(out, "%s \"nr\"((long)(arg%zu))", i ? "," : "", i);
+    for (size_t i = 0; i < probe->argument_count; i++) {
+        buffer_text(out, i ? "," : "");
+        write_operand(out, probe, i);
+    }
     buffer_text(out, probe->argument_count ? " : \"memory\")\n" : ")\n");
 }
 
