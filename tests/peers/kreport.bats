@@ -145,8 +145,8 @@ load ../kreport
 
 @test "slow: a call that signals keep restarting is one, and one that a signal ends never returned" {
     run -143 ktrace -f restarts.out "$PROGRAMS/planted" restarts
-    says '[.calls_top[] | select(.detail | contains("\"queue\""))] | length == 1 and .[0].duration >= 1e9' restarts.out slow
-    says '[.calls_top[] | select(.detail | contains("\"silent\"")) | .at_least] == ["unfinished"]' restarts.out slow --top 1000
+    says '[.calls_top[] | select(.detail | contains("\"queue\", O_RDONLY"))] | length == 1 and .[0].duration >= 1e9' restarts.out slow
+    says '[.calls_top[] | select(.detail | contains("\"silent\", O_RDONLY")) | .at_least] == ["unfinished"]' restarts.out slow --top 1000
     says '.calls[] | select(.call == "openat") | .errors >= 2' restarts.out syscalls
 }
 

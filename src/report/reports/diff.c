@@ -156,7 +156,10 @@ static void note_temporary(struct diff *diff, const struct call *call, const cha
 static void note_port(struct diff *diff, const struct call *call)
 {
     const struct file *file = call->files[0];
-    const char *port = file && file->local && file->family != ABI_AF_UNIX ? strrchr(file->local, ':') : NULL;
+    const char *address = call_id(call) == CALL_bind ? calls_address(diff->analysis, call, 0)
+                          : file                     ? file->local
+                                                     : NULL;
+    const char *port = address && *address != '/' && *address != '@' ? strrchr(address, ':') : NULL;
 
     if (!port || strcmp(++port, "0") == 0 || map_find(diff->ports, port, strlen(port)))
         return;
