@@ -68,6 +68,11 @@ smallest_size() {
     run ! grep "$PWD" /proc/mounts
 }
 
+has_rotated() {
+    local files=("$1"/*)
+    ((${#files[@]} > 1))
+}
+
 @test "masksets switch with no gap in what they share, and a log holds every event" {
     echo rename >names.mask
     printf '\xef\xbb\xbfRENAME\r\n\r\nBlock, -block_insert # why\r\n' >disks.mask
@@ -75,7 +80,7 @@ smallest_size() {
     start_recorder --mask names.mask --size "$(scaled 64m 4m)" --on oops:none --on oom:none --on hung-task:none
     lkst log -o logs --rotate 16k --keep 1000 3>&- &
     log=$!
-    "$PROGRAMS/lkst_provoke" names "$(scaled 20000 4500)" end >made 3>&- &
+    "$PROGRAMS/lkst_provoke" names "$(scaled 20000 14000)" end >made 3>&- &
     pid=$!
     lkst mask load disks.mask
     lkst mask set names
@@ -99,12 +104,10 @@ smallest_size() {
     files=(brief/*)
     ((${#files[@]} == 1))
     kdump "${files[0]}" >/dev/null
-    eventually compgen -G 'logs/*'
+    eventually has_rotated logs
     lkst stop
     wait "$log"
-    files=(logs/*)
-    ((${#files[@]} > 1))
-    [[ $(renames "$pid" "${files[@]}") == "$whole" ]]
+    [[ $(renames "$pid" logs/*) == "$whole" ]]
 }
 
 @test "full rings overwrite the oldest, tear nothing, and keep a trigger's history until it is saved" {
