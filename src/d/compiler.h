@@ -121,6 +121,10 @@ struct d_compiler {
     struct d_table *tables;
     struct buffer constants;
     struct map constant_offsets;
+    struct d_code_edges {
+        bool tried;
+        u32 offset, count;
+    } code_edges;       /* of the kernel's functions, among the constants */
     struct map runtime; /* struct d_code *, by name */
     struct d_fault_place *fault_places;
     size_t fault_place_count;

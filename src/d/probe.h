@@ -125,7 +125,7 @@ struct d_hook_kind {
     enum bpf_prog_type program_type;
     enum bpf_attach_type attach_type;
     bool has_kernel_stack;
-    unsigned tracer_frames; /* at the top of that stack, which `caller` and `stackdepth` leave out */
+    unsigned tracer_frames; /* how many it most often starts with, for where the kernel hides its symbols */
     bool is_rare;           /* it fires a known few times, or on a slow timer, so a small buffer will do */
 
     /*

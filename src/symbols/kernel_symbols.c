@@ -87,6 +87,37 @@ const struct symbol *kernel_symbols_named(const struct symbol_table *table, cons
     return NULL;
 }
 
+bool kernel_symbols_is_tracer(const struct symbol *symbol)
+{
+    static const char *const prefixes[] = {"bpf_get_stack", "bpf_prog_",    "bpf_trace_run",
+                                           "__bpf_trace_",  "__traceiter_", "bpf_trampoline_"};
+
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (strncmp(symbol->name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+void kernel_symbols_code_edges(const struct symbol_table *table, struct buffer *edges)
+{
+    u64 range[2] = {0};
+
+    for (size_t i = 0; i < table->count; i++) {
+        const struct symbol *symbol = &table->symbols[i];
+
+        if (symbol->kind != SYMBOL_FUNCTION || kernel_symbols_is_tracer(symbol) ||
+            (i && symbol[-1].address == symbol->address))
+            continue;
+        if (symbol->address > range[1]) {
+            buffer_add(edges, range, range[1] ? sizeof(range) : 0);
+            range[0] = symbol->address;
+        }
+        range[1] = symbol->address + symbol->size;
+    }
+    buffer_add(edges, range, range[1] ? sizeof(range) : 0);
+}
+
 void kernel_symbols_print(struct buffer *out, const struct symbol_table *table, u64 address)
 {
     const struct symbol *symbol = symbol_table_at(table, address);

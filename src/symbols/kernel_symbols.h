@@ -14,5 +14,11 @@ int kernel_symbols_parse(struct symbol_table *table, const char *text, struct er
 /* The symbol with this name, or NULL. A NULL module is any. This is a linear search. */
 const struct symbol *kernel_symbols_named(const struct symbol_table *table, const char *module, const char *name);
 
+/* Whether the function is part of what lies between a tracepoint or an fentry hook and a BPF program's stack walk. */
+bool kernel_symbols_is_tracer(const struct symbol *symbol);
+
+/* Appends the start and the end, as words, of each stretch of all the other functions. */
+void kernel_symbols_code_edges(const struct symbol_table *table, struct buffer *edges);
+
 /* Appends module`function+0xoffset, without an offset of 0; or 0xaddress. */
 void kernel_symbols_print(struct buffer *out, const struct symbol_table *table, u64 address);

@@ -82,6 +82,20 @@ has_fbt() {
     run ! grep -q bpf_ out
 }
 
+@test "caller and stackdepth agree with the stack, however many hooks share the probe" {
+    local probes='sched:::sleep, syscall::exit_group:entry, proc:::exec-success, sdt:sched::sched_process_exec'
+    [[ ! ${GUEST:-} ]] || probes+=', fbt::do_group_exit:entry'
+    dtrace -q -c "sh -c 'exec sleep 0.1'" -o out -n "$probes"' /pid == $target/ {
+        printf("fired %s %a %d", probename, caller, stackdepth); stack(100); }'
+    cat out
+    run ! grep -E 'bpf_|traceiter|^ *0x' out
+    awk 'function check() { if (name) print name, caller == second && depth == frames ? "agrees" : "differs" }
+        $1 == "fired" { check(); name = $2; caller = $3; depth = $4; frames = 0; next }
+        NF && ++frames == 2 { second = $1 }
+        END { check() }' out | sort -u >verdicts
+    [[ $(<verdicts) == "$(printf '%s agrees\n' entry exec-success sched_process_exec sleep)" ]]
+}
+
 @test "ip, tcp and udp see connections and data, in IPv4 and IPv6" {
     cat >network.d <<'END'
 inline int ours = curthread->nsproxy->net_ns->ns.inum == $1;

@@ -111,6 +111,10 @@ void d_emit_builtin(struct d_emitter *emitter, const struct d_node *node);
 void d_emit_call(struct d_emitter *emitter, const struct d_node *node);
 void d_emit_opaque_into(struct d_emitter *emitter, const struct d_node *call, s32 offset);
 
+/* emit_stack.c. The first fills words of the frame with a stack, then zeros; the second is `caller` or a depth. */
+void d_emit_stack(struct d_emitter *emitter, bool of_user, s32 offset, u32 size);
+void d_emit_stack_fact(struct d_emitter *emitter, const struct d_node *node);
+
 /* emit_string.c. With `padded`, the rest of the string's last word, and all after it, is zero. */
 void d_emit_string(struct d_emitter *emitter, const struct d_node *node);
 void d_emit_string_into(struct d_emitter *emitter, const struct d_node *node, s32 offset, u32 size, bool padded);

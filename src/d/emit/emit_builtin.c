@@ -1,7 +1,6 @@
 /* Built-in variables, and calls of subroutines. */
 #include "d/check/function.h"
 #include "d/emit/emit.h"
-#include "symbols/operand.h"
 
 enum {
     WORD = sizeof(u64)
@@ -46,80 +45,6 @@ static void emit_half(struct d_code *code, enum bpf_func_id helper, bool high)
         d_alu(code, BPF_RSH, R0, 32);
     else
         d_extend(code, R0, sizeof(u32), false);
-}
-
-/* Fills words of the frame with a stack, then zeros, and leaves the number of frames in R0. */
-static void emit_walk(struct d_emitter *emitter, bool of_user, s32 offset, u32 size, unsigned skip)
-{
-    struct d_code *code = emitter->code;
-    if (!of_user && !emitter->hook->kind->has_kernel_stack) {
-        d_zero(emitter, offset, size);
-        d_set(code, R0, 0);
-        return;
-    }
-    int taken = d_label(code);
-    emitter->needs_context = true;
-    d_move(code, R1, R6);
-    d_point(code, R2, R7, offset);
-    d_set(code, R3, size);
-    d_set(code, R4, skip | (of_user ? BPF_F_USER_STACK : 0));
-    d_helper(code, BPF_FUNC_get_stack);
-    d_if(code, R0, BPF_JSGE, 0, taken);
-    d_set(code, R0, 0);
-    d_place(code, taken);
-    d_alu(code, BPF_RSH, R0, 3);
-    d_pointer_to_number(emitter, R0);
-}
-
-/*
- * Where a function has no frame, following frame pointers misses its caller, so the return address is put in second
- * place. Some kernels have done that already, for functions that they recognise.
- */
-static void emit_frameless_stack(struct d_emitter *emitter, s32 offset, u32 size)
-{
-    struct d_code *code = emitter->code;
-    s32 caller = d_temporary(emitter, WORD);
-    int whole = d_label(code), done = d_label(code);
-    emit_walk(emitter, true, offset, 2 * WORD, 0);
-#ifdef __x86_64__
-    d_point(code, R1, R7, caller);
-    d_set(code, R2, WORD);
-    d_load(code, WORD, R3, R6, REGISTER_X86_SP * WORD);
-    d_helper(code, BPF_FUNC_probe_read_user);
-    d_load(code, WORD, R0, R7, caller);
-#else
-    d_load(code, WORD, R0, R6, REGISTER_ARM_LINK * WORD);
-    d_alu(code, BPF_LSH, R0, 16); /* drops a signature */
-    d_alu(code, BPF_RSH, R0, 16);
-    d_store(code, WORD, R7, caller, R0);
-#endif
-    d_load(code, WORD, R1, R7, offset + WORD);
-    d_if_register(code, R0, BPF_JEQ, R1, whole);
-    emit_walk(emitter, true, offset + WORD, size - WORD, 0);
-    d_load(code, WORD, R1, R7, caller);
-    d_store(code, WORD, R7, offset + WORD, R1);
-    d_alu(code, BPF_ADD, R0, 1);
-    d_goto(code, done);
-    d_place(code, whole);
-    emit_walk(emitter, true, offset, size, 0);
-    d_place(code, done);
-}
-
-static void emit_stack(struct d_emitter *emitter, bool of_user, s32 offset, u32 size, unsigned skip)
-{
-    if (of_user && emitter->hook->is_frameless && size > WORD)
-        emit_frameless_stack(emitter, offset, size);
-    else
-        emit_walk(emitter, of_user, offset, size, skip);
-}
-
-static void emit_stack_fact(struct d_emitter *emitter, const struct d_node *node)
-{
-    u32 size = (node->builtin == D_BUILTIN_CALLER ? 2 : D_STACK_LIMIT) * WORD;
-    s32 frames = d_temporary(emitter, size);
-    emit_stack(emitter, node->value, frames, size, node->value ? 0 : emitter->hook->kind->tracer_frames);
-    if (node->builtin == D_BUILTIN_CALLER)
-        d_load(emitter->code, WORD, R0, R7, frames + WORD);
 }
 
 /* An enabling's number is unique to its clause and probe. The consumer computes the same. */
@@ -197,7 +122,7 @@ void d_emit_builtin(struct d_emitter *emitter, const struct d_node *node)
         break;
     case D_BUILTIN_CALLER:
     case D_BUILTIN_DEPTH:
-        emit_stack_fact(emitter, node);
+        d_emit_stack_fact(emitter, node);
         break;
     }
 }
@@ -211,7 +136,7 @@ void d_emit_opaque_into(struct d_emitter *emitter, const struct d_node *call, s3
         size -= WORD;
     }
     if (call->function->form == D_CALL_STACK)
-        emit_stack(emitter, call->left, offset, size, 0);
+        d_emit_stack(emitter, call->left, offset, size);
     else
         d_emit_into(emitter, call->items[0], offset, WORD, false);
 }

@@ -184,7 +184,7 @@ static int attach_together(struct d_attachment *attachment, struct error *error)
 }
 
 #define KPROBE_HOOK .has_kernel_stack = true, .emit_site = d_emit_cookie, .emit_raw = emit_register
-#define FENTRY_HOOK .has_kernel_stack = true, .tracer_frames = 2, .attach = d_tracepoint_attach
+#define FENTRY_HOOK .has_kernel_stack = true, .tracer_frames = 3, .attach = d_tracepoint_attach
 
 static const struct d_hook_kind single_hook = {BPF_PROG_TYPE_KPROBE, KPROBE_HOOK, .attach = attach_singly};
 static const struct d_hook_kind multiple_hook = {BPF_PROG_TYPE_KPROBE, BPF_TRACE_KPROBE_MULTI, KPROBE_HOOK,

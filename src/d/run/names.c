@@ -8,23 +8,24 @@ static const struct symbol *kernel_symbol(struct d_names *names, u64 address)
     return names->compiler->options.noresolve ? NULL : symbol_table_at(d_kernel_symbols(names->compiler), address);
 }
 
-static bool is_tracer_frame(struct d_names *names, u64 address)
+/* A frame without a name may be one of this run's own programs. */
+static size_t tracer_frames(struct d_names *names, const u64 *words)
 {
-    static const char *const prefixes[] = {"bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_",
-                                           "bpf_trampoline_"};
-    const struct symbol *symbol = kernel_symbol(names, address);
-    for (size_t i = 0; symbol && i < COUNT_OF(prefixes); i++) {
-        if (strncmp(symbol->name, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
+    size_t count = 0;
+    for (size_t i = 0; i < D_TRACER_FRAMES; i++) {
+        const struct symbol *symbol = kernel_symbol(names, words[i]);
+        if (symbol && !kernel_symbols_is_tracer(symbol))
+            break;
+        count = symbol ? i + 1 : count;
     }
-    return false;
+    return count;
 }
 
 size_t d_names_frames(struct d_names *names, const struct d_type *type, const u64 *words, const u64 **frames)
 {
     size_t first = type->kind >= D_USER_STACK ? D_USER_WORDS : 0;
-    for (size_t i = 0; type->kind == D_STACK && i < D_TRACER_FRAMES; i++)
-        first = is_tracer_frame(names, words[i]) ? i + 1 : first;
+    if (type->kind == D_STACK)
+        first = tracer_frames(names, words);
     *frames = words + first;
     if (type->kind != D_STACK && type->kind != D_USER_STACK)
         return 1;

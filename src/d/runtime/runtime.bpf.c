@@ -13,6 +13,7 @@
 #include "d/runtime/memory.bpf.h"
 #include "d/runtime/network.bpf.h"
 #include "d/runtime/paths.bpf.h"
+#include "d/runtime/stacks.bpf.h"
 #include "d/runtime/strings.bpf.h"
 
 char runtime_license[] SEC("license") = "Dual BSD/GPL";

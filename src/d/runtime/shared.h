@@ -28,7 +28,8 @@ enum {
     D_SCRATCH_GUARD = 64, /* bytes on each side of scratch in which a read is known to be a mistake */
     D_RAW_COUNT = 12,
     D_USER_WORDS = 1,    /* before the addresses of a user stack or symbol: the library's __process_image */
-    D_TRACER_FRAMES = 4, /* taken beyond those asked for, as a kernel stack starts in the tracing machinery */
+    D_TRACER_FRAMES = 7, /* taken beyond those asked for, as a kernel stack starts in the tracing machinery */
+    D_EDGE_BITS = 16,    /* of the number of edges that d_tracer_frames() can search */
     D_BUCKET_BITS = 20,
     D_MIDDLE_BUCKET = 1 << (D_BUCKET_BITS - 1) /* of quantize() and llquantize() */
 };

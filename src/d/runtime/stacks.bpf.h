@@ -1,0 +1,38 @@
+/* Where a kernel stack really starts. */
+#pragma once
+
+#include "d/runtime/base.bpf.h"
+
+struct frame_search {
+    u64 frames, edges, edge_count;
+    u64 address, below; /* the frame being looked up, and the edges known not to be above it */
+    u64 skipped;
+};
+
+/* Each frame takes D_EDGE_BITS steps of a binary search. */
+STEP(search_frame)
+{
+    struct frame_search *search = SCAN(frame_search);
+    u64 bit = D_EDGE_BITS - 1 - (u64)at % D_EDGE_BITS;
+    if (bit == D_EDGE_BITS - 1) {
+        search->address = read_word(frame, search->frames + search->skipped * sizeof(u64));
+        search->below = 0;
+    }
+    u64 next = search->below + (1ULL << bit);
+    if (next <= search->edge_count && read_word(frame, search->edges + (next - 1) * sizeof(u64)) <= search->address)
+        search->below = next;
+    if (bit)
+        return false;
+    if (!search->address || search->below & 1)
+        return true;
+    search->skipped++;
+    return false;
+}
+
+/* How many of the first frames lie outside the kernel's own code, whose edges kernel_symbols_code_edges() gave. */
+FUNCTION(d_tracer_frames, u64 frames, u64 edges, u64 edge_count)
+{
+    *SCAN(frame_search) = (struct frame_search){.frames = frames, .edges = edges, .edge_count = edge_count};
+    LOOP(frame, D_TRACER_FRAMES * D_EDGE_BITS, search_frame);
+    return SCAN(frame_search)->skipped;
+}
