@@ -6,7 +6,7 @@ run_tests() {
     env -i PATH=/usr/bin:/bin TEST_TIMEOUT="${1}" "$ROOT/tools/run-tests" "${@:2}" 3>&-
 }
 
-@test "a failure, a hang and a file that does not load each fail the run" {
+@test "a failure, a hang, a file that does not load and a filter that finds nothing each fail the run" {
     mkdir tests
     printf '@test %s\n' 'passes { true; }' 'fails { false; }' 'skips { skip "a reason"; }' >tests/a.bats
     run -1 run_tests 120 tests/a.bats
@@ -16,6 +16,8 @@ run_tests() {
     [[ $output == *FAIL* ]]
     printf 'load missing\n@test never { true; }\n' >tests/c.bats
     run -1 run_tests 120 tests/c.bats
+    run -1 run_tests 120 tests/a.bats --filter nothing
+    [[ $output == *"no test matches" ]]
 }
 
 @test "the sum repeats why a test failed, and why bats did when no test has" {

@@ -37,7 +37,7 @@ END
     ln -s "$SCRATCH_DISK" device
     dtrace -q -c "$SUBJECT mapped" -o out -n 'io:::start, io:::done { @[args[2]->fi_pathname, args[2]->fi_fs] = count(); }
         END { printa("%s %s\n", @); }'
-    [[ $(sort out) == $'/direct ext4\n<none> <none>' ]]
+    [[ $(grep . out | sort) == $'/direct ext4\n<none> <none>' ]]
 }
 
 @test "a thread's wait for its request starts and ends, with the request's facts" {
