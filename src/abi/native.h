@@ -8,6 +8,7 @@
  *     ARCH_DWARF_REGISTERS               the word of each register, in the order of DWARF's numbers
  *     ARCH_DWARF_FRAME_POINTER, ARCH_DWARF_STACK_POINTER    two of those numbers
  *     ARCH_ADDRESS_MASK                  the bits of a return address that are not its signature
+ *     ARCH_TAG_BITS                      the top bits of a program's pointer, which it may set as it likes
  *
  * For BPF programs, which include it through kernel/kernel.bpf.h, it also has STORE_RELEASE and the arch_ functions.
  */
@@ -16,3 +17,6 @@
 #include "abi/id.h"
 
 #include ARCH_HEADER
+
+/* A program's pointer as BPF's helpers need it: a system call ignores the tag, and they do not. */
+#define UNTAGGED(address) ((address) << ARCH_TAG_BITS >> ARCH_TAG_BITS)

@@ -27,7 +27,7 @@ int error_system(struct error *error, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    error_set(error, "%s: %s", text, strerror(number));
+    error_set(error, "%s: %s", text, strerror(number == KERNEL_ENOTSUPP ? ENOTSUP : number));
     error->number = errno = number;
     return -1;
 }

@@ -3,6 +3,8 @@
 
 #include "base/types.h"
 
+#define KERNEL_ENOTSUPP 524 /* an errno that leaks from the kernel, and that libc has no words for */
+
 struct error {
     int number; /* the errno behind it, or 0 */
     char text[1024];

@@ -11,8 +11,9 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-#define EMIT_USER_TEXT(name, address) \
-    EMIT_WITH(name, NO_TASK, FLIGHT_TEXT_SIZE, bpf_probe_read_user_str(tail, FLIGHT_TEXT_SIZE, (void *)(address)))
+#define EMIT_USER_TEXT(name, address)          \
+    EMIT_WITH(name, NO_TASK, FLIGHT_TEXT_SIZE, \
+              bpf_probe_read_user_str(tail, FLIGHT_TEXT_SIZE, (void *)UNTAGGED((u64)(address))))
 
 static INLINE void record_lost(u64 count)
 {

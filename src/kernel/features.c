@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -81,18 +82,18 @@ static int probe_capabilities(struct error *error)
 /* Only the confidentiality mode stops tracing. securityfs, which would name the mode, is often not mounted. */
 static int probe_lockdown(struct error *error)
 {
-    static const struct bpf_insn read_kernel[] = {
-        {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = 1, .src_reg = 10},
-        {.code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = 1, .imm = -8},
-        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = 2, .imm = 8},
-        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = 3},
-        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
-        {.code = BPF_JMP | BPF_EXIT},
-    };
+    return load_may_read_kernel() ? 0 : error_system(error, "BPF programs may not read kernel memory");
+}
 
-    return tried(
-        bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "probe", "Dual BSD/GPL", read_kernel, COUNT_OF(read_kernel), NULL),
-        "BPF programs may not read kernel memory", error);
+/* Loading a program that writes to a process would tell too, but the kernel logs that as a threat. */
+static int probe_integrity(struct error *error)
+{
+    struct buffer modes = {0};
+    bool locked = buffer_read_file(&modes, "/sys/kernel/security/lockdown", 256) == 0 &&
+                  strstr(buffer_string(&modes), "[integrity]");
+
+    buffer_free(&modes);
+    return locked ? error_set(error, "the kernel is locked down for integrity") : 0;
 }
 
 static int probe_btf(struct error *error)
@@ -115,12 +116,6 @@ static int probe_kprobes(struct error *error)
     return try_event_source("kprobe", "ksys_sync", error);
 }
 
-/* The probe is on this program's own ELF header, which never runs. */
-static int probe_uprobes(struct error *error)
-{
-    return try_event_source("uprobe", "/proc/self/exe", error);
-}
-
 /* A kernel that has this link gets as far as finding that "/" is no program. */
 static int probe_uprobe_multi(struct error *error)
 {
@@ -134,6 +129,12 @@ static int probe_uprobe_multi(struct error *error)
 
     io_close(&program);
     return works ? 0 : error_set(error, "this kernel has no uprobe_multi link");
+}
+
+/* The perf event needs CAP_SYS_ADMIN, and the link does not. It is on this program's ELF header, which never runs. */
+static int probe_uprobes(struct error *error)
+{
+    return probe_uprobe_multi(error) == 0 ? 0 : try_event_source("uprobe", "/proc/self/exe", error);
 }
 
 static int probe_cpu_clock(struct error *error)
@@ -172,21 +173,32 @@ static int probe_ptrace(struct error *error)
     return errno ? error_system(error, "a child may not be traced") : 0;
 }
 
-#define ALL_BPF "dtrace, lkst, and recording inside the kernel; ktrace and kstrace fall back on ptrace"
+#define ALL_BPF "dtrace, lkst, and recording inside the kernel; ktrace and kstrace "
+#define WITH_FALLBACK ALL_BPF "fall back on ptrace"
+#define WITHOUT_FALLBACK ALL_BPF "need --backend ptrace"
 
-static const struct row {
+struct row {
     const char *name;
     int (*probe)(struct error *error);
     bool privileged; /* it cannot be tried without the capabilities */
     const char *lost;
     const char *remedy;
-} rows[FEATURE_LIMIT] = {
-    [FEATURE_CAPABILITIES] = {"capabilities", probe_capabilities, false, ALL_BPF,
+    const struct row *lesser; /* a smaller gap, to report if the feature works */
+};
+
+static const struct row integrity = {.probe = probe_integrity,
+                                     .lost = "dtrace's copyout() and copyoutstr()",
+                                     .remedy = "boot without Secure Boot and without lockdown=integrity"};
+
+static const struct row rows[FEATURE_LIMIT] = {
+    [FEATURE_CAPABILITIES] = {"capabilities", probe_capabilities, false, WITH_FALLBACK,
                               "run as root, or with CAP_BPF and CAP_PERFMON"},
-    [FEATURE_LOCKDOWN] = {"no lockdown", probe_lockdown, true, ALL_BPF,
-                          "run outside a container or user namespace, and boot without lockdown=confidentiality"},
-    [FEATURE_BTF] = {"BTF", probe_btf, false, ALL_BPF, "mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF"},
-    [FEATURE_TRACEPOINTS] = {"tracepoints", probe_tracepoints, true, ALL_BPF,
+    [FEATURE_LOCKDOWN] = {"no lockdown", probe_lockdown, true, WITH_FALLBACK,
+                          "run outside a container or user namespace, and boot without lockdown=confidentiality",
+                          &integrity},
+    [FEATURE_BTF] = {"BTF", probe_btf, false, WITHOUT_FALLBACK,
+                     "mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF"},
+    [FEATURE_TRACEPOINTS] = {"tracepoints", probe_tracepoints, true, WITHOUT_FALLBACK,
                              "run outside a container, on Linux 6.1 or later built with CONFIG_BPF_EVENTS"},
     [FEATURE_FENTRY] = {"fentry", probe_fentry, true, "dtrace's fbt provider, unless kprobes work",
                         "use a kernel that allows it, built with CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS"},
@@ -217,6 +229,11 @@ int feature_require(enum feature feature, struct error *error)
     return row->probe(error) == 0 ? 0 : error_set(error, "%s: %s; %s", row->name, error->text, row->remedy);
 }
 
+static void report_gap(struct buffer *out, const struct row *row, const struct error *error)
+{
+    buffer_format(out, "no: %s\n%16slost: %s\n%16sremedy: %s\n", error->text, "", row->lost, "", row->remedy);
+}
+
 bool features_report(struct buffer *out)
 {
     struct utsname names = {0};
@@ -230,11 +247,13 @@ bool features_report(struct buffer *out)
         buffer_format(out, "%-15s ", row->name);
         if (!can_try(row)) {
             buffer_text(out, "unknown: trying it needs the capabilities\n");
-        } else if (row->probe(&error) == 0) {
-            buffer_text(out, "yes\n");
-        } else {
-            buffer_format(out, "no: %s\n%16slost: %s\n%16sremedy: %s\n", error.text, "", row->lost, "", row->remedy);
+        } else if (row->probe(&error) < 0) {
+            report_gap(out, row, &error);
             records &= row - rows > FEATURE_TRACEPOINTS;
+        } else if (row->lesser && row->lesser->probe(&error) < 0) {
+            report_gap(out, row->lesser, &error);
+        } else {
+            buffer_text(out, "yes\n");
         }
     }
     return records;

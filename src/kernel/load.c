@@ -33,6 +33,23 @@ bool load_is_permitted(void)
            (holds(sets, CAP_SYS_ADMIN) || (holds(sets, CAP_BPF) && holds(sets, CAP_PERFMON)));
 }
 
+bool load_may_read_kernel(void)
+{
+    static const struct bpf_insn read_kernel[] = {
+        {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = 1, .src_reg = 10},
+        {.code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = 1, .imm = -8},
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = 2, .imm = 8},
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = 3},
+        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+
+    int program =
+        bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "probe", "Dual BSD/GPL", read_kernel, COUNT_OF(read_kernel), NULL);
+
+    return program >= 0 && close(program) == 0;
+}
+
 static int print_log(enum libbpf_print_level level, const char *format, va_list arguments)
 {
     return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
@@ -91,6 +108,9 @@ int load_explain(struct error *error, int number, const char *what)
     struct utsname names = {0};
 
     uname(&names);
+    /* To the verifier, a helper that a lockdown withholds is an unknown one. */
+    if (number == EINVAL && !is_before_6_1(names.release) && !load_may_read_kernel())
+        number = EPERM;
     if (number == EPERM)
         error_set(error,
                   "cannot %s: BPF is not permitted here; run as root outside a container or user namespace, on "

@@ -11,6 +11,9 @@ struct btf;
 /* Whether this process holds the capabilities that tracing programs need. */
 bool load_is_permitted(void);
 
+/* Whether a program may read kernel memory, which a lockdown for confidentiality forbids. Sets errno if not. */
+bool load_may_read_kernel(void);
+
 /* Silences libbpf (unless KTRACE_LIBBPF_LOG is set), and checks the privilege and the kernel's BTF. */
 int load_prepare(struct error *error);
 

@@ -24,6 +24,8 @@ load ../ktrace
 @test "a kernel without BTF gets one message with the remedy" {
     run -1 unshare -m bash -c 'mount -t tmpfs none /sys/kernel/btf && ktrace true'
     [[ ${#lines[@]} == 1 && $output == *'no BTF'*CONFIG_DEBUG_INFO_BTF* && ! -e ktrace.out ]]
+    run -1 unshare -m bash -c 'mount -t tmpfs none /sys/kernel/btf && ktrace --check'
+    [[ $output == *'BTF             no: '*'need --backend ptrace'* ]]
 }
 
 @test "under Yama a command is still recorded with ptrace, and a refusal to attach names it" {

@@ -6,6 +6,7 @@ load ../helpers
     for feature in capabilities 'no lockdown' BTF tracepoints ptrace; do grep -E "^$feature +yes" <<<"$output"; done
     gaps=$(grep -cE '^.{16}no: .' <<<"$output" || true)
     [[ $(grep -cE '^ +(lost|remedy): .' <<<"$output" || true) == $((2 * gaps)) ]]
+    [[ $output != *'Unknown error'* ]]
     case ${GUEST:-} in
     6.1-x86_64) [[ $(grep -E '^.{16}no: ' <<<"$output" | cut -c1-15 | xargs) == multi-attach ]] ;;
     6.1-aarch64) [[ $(grep -E '^.{16}no: ' <<<"$output" | cut -c1-15 | xargs) == "fentry multi-attach" ]] ;;

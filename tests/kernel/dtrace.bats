@@ -149,3 +149,9 @@ teardown() {
     run -0 dtrace -qs many.d -b 2k -x bufpolicy=ring
     [[ ${lines[0]} -gt 100 && ${lines[-1]} == 399 ]]
 }
+
+@test "copyin and copyinstr ignore a pointer's tag, as the system call does" {
+    dtrace -q -c "$PROGRAMS/memory_cases tagged_pointers" -o out -n 'syscall::write:entry /pid == $target/ {
+        printf("%s %c\n", copyinstr(arg1, arg2), *(char *)copyin(arg1 + 1, 1)); }'
+    [[ $(<out) == '/tagged t' ]]
+}

@@ -18,6 +18,7 @@ setup() {
 @test "paths are whole wherever they lie, and a bad pointer gives no text" {
     has untouched_path '^NAMI  "/cold/path"$' '^RET .* errno 2 '
     has page_end_path '^NAMI  "/at/the/edge"$'
+    has tagged_pointers '^NAMI  "/tagged/path"$' '^ +"/tagged"$'
     [[ $(grep '^NAMI' longest_path) == "NAMI  \"$(printf '/ppppppp%.0s' {1..511})/pppppZ\"" ]]
     has two_paths '^NAMI  "/no/old"$' '^NAMI  "/no/new \\"\\n\\033\[2J"$'
     has wild_pointers '^CALL  chdir\(0\)$' '^RET   chdir -1 errno 14 ' '^CALL  chdir\(0x1000\)$' '^RET   chdir -1 errno 14 '

@@ -1,6 +1,7 @@
 /* Paths and exec arguments in awkward places. With "-" as its first argument it ends at once. */
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <ktrace/utrace.h>
@@ -46,6 +47,17 @@ static void page_end_path(void)
 
     REQUIRE(pages != MAP_FAILED && munmap(pages + page, page) == 0);
     REQUIRE(access(memcpy(pages + page - sizeof("/at/the/edge"), "/at/the/edge", sizeof("/at/the/edge")), F_OK) < 0);
+}
+
+/* On arm64 a program may keep a tag in a pointer's top byte, as Android's and HWASan's allocators do. */
+static void tagged_pointers(void)
+{
+    size_t tag = prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE, 0, 0, 0) == 0 ? 0x5aUL << 56 : 0;
+    char path[] = "/tagged/path";
+    int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+    REQUIRE(access((char *)((size_t)path | tag), F_OK) < 0 && errno == ENOENT);
+    REQUIRE(write(fd, (char *)((size_t)path | tag), 7) == 7 && close(fd) == 0);
 }
 
 static void longest_path(void)
@@ -126,8 +138,9 @@ static void user_data(void)
 int main(int argc, char *argv[])
 {
     static const struct test_case cases[] = {
-        CASE(untouched_path), CASE(untouched_exec), CASE(page_end_path),  CASE(longest_path),       CASE(wild_pointers),
-        CASE(two_paths),      CASE(failed_exec),    CASE(many_arguments), CASE(too_many_arguments), CASE(user_data),
+        CASE(untouched_path),     CASE(untouched_exec), CASE(page_end_path),   CASE(longest_path),
+        CASE(wild_pointers),      CASE(two_paths),      CASE(failed_exec),     CASE(many_arguments),
+        CASE(too_many_arguments), CASE(user_data),      CASE(tagged_pointers),
     };
 
     return argc > 1 && strcmp(argv[1], "-") == 0 ? 0 : RUN_CASES(cases, argv);

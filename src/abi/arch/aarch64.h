@@ -12,8 +12,9 @@
 #define ARCH_DWARF_FRAME_POINTER 29
 #define ARCH_DWARF_STACK_POINTER 31
 #define ARCH_ADDRESS_MASK ((1ULL << 48) - 1)
+#define ARCH_TAG_BITS 8
 
-#ifdef __bpf__
+#ifdef KERNEL_TYPE
 
 /* An exchange is the only barrier that BPF has on every supported kernel. */
 #define STORE_RELEASE(place, value) ((void)__sync_lock_test_and_set(&(place), (value)))

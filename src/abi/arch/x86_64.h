@@ -11,8 +11,9 @@
 #define ARCH_DWARF_FRAME_POINTER 6
 #define ARCH_DWARF_STACK_POINTER 7
 #define ARCH_ADDRESS_MASK (~0ULL)
+#define ARCH_TAG_BITS 0
 
-#ifdef __bpf__
+#ifdef KERNEL_TYPE
 
 /* Stores are seen in order, so only the compiler needs a barrier. */
 #define STORE_RELEASE(place, value)          \

@@ -1,4 +1,5 @@
 /* Strings, and values of any kind that go into keys and records. The common strings are built where they are wanted. */
+#include "abi/native.h"
 #include "d/check/function.h"
 #include "d/emit/emit.h"
 
@@ -77,6 +78,11 @@ static void copy_user_string(struct d_emitter *emitter, const struct d_node *cal
     struct d_code *code = emitter->code;
     const struct d_node *limit = call->items[1];
     d_emit_value(emitter, call->items[0]);
+    if (ARCH_TAG_BITS) {
+        d_pointer_to_number(emitter, R0);
+        d_alu(code, BPF_LSH, R0, ARCH_TAG_BITS);
+        d_alu(code, BPF_RSH, R0, ARCH_TAG_BITS);
+    }
     if (limit->kind == D_NODE_INTEGER) {
         copy_from(emitter, BPF_FUNC_probe_read_user_str, offset, MINIMUM(limit->value, size - 1) + 1);
         return;

@@ -68,10 +68,9 @@ static int attach_sites(struct d_attachment *attachment, size_t first, size_t co
                    : attach_sites(attachment, first + count / 2, count - count / 2, error);
     if (feature_require(FEATURE_UPROBES, error) < 0)
         return -1;
-    /* ENOTSUPP is the kernel's own, and libc has no words for it. */
     return error_set(error, "cannot enable %s: %s",
                      d_probe_name(attachment->compiler, hook->sites[first].probe->fields),
-                     cause == 524 ? "the kernel cannot step over that instruction" : strerror(cause));
+                     cause == KERNEL_ENOTSUPP ? "the kernel cannot step over that instruction" : strerror(cause));
 }
 
 static int attach(struct d_attachment *attachment, struct error *error)

@@ -179,7 +179,7 @@ static int explain_refusal(const struct d_hook *hook, struct bpf_prog_load_opts 
     io_close(&program);
     char *summary = strstr(log, "\nprocessed ");
     size_t length = summary ? (size_t)(summary - log) : strlen(log);
-    if (length == 0 || strncmp(log, "processed ", 10) == 0)
+    if (length == 0 || strncmp(log, "processed ", 10) == 0 || !load_may_read_kernel())
         load_explain(error, number, "load the program");
     else if (strstr(log + length - MINIMUM(length, SHOWN), "bpf_probe_write_user"))
         error_set(error,

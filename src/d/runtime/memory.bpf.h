@@ -1,7 +1,13 @@
 /* Scratch memory, and copies into the script's memory and out to the process's. */
 #pragma once
 
+#include "abi/native.h"
 #include "d/runtime/base.bpf.h"
+
+INLINE void *in_process(u64 address)
+{
+    return (void *)UNTAGGED(address);
+}
 
 INLINE u64 scratch_address(struct d_frame *frame)
 {
@@ -42,7 +48,7 @@ FUNCTION(d_copyin, u64 address, u64 size)
     s64 offset = allocate(frame, size);
     if (offset < 0)
         return 0;
-    if (bpf_probe_read_user(scratch_at(frame, offset), copy_size(size), (void *)address) < 0)
+    if (bpf_probe_read_user(scratch_at(frame, offset), copy_size(size), in_process(address)) < 0)
         return fault(frame, D_FAULT_ADDRESS, address);
     return scratch_address(frame) + offset;
 }
@@ -81,7 +87,7 @@ INLINE s64 copy_to_script(struct d_frame *frame, u64 to, u64 from, u64 size, boo
     else
         return scratch < frame->scratch_used ? fault(frame, D_FAULT_SIZE, size) : fault(frame, D_FAULT_ADDRESS, to);
 
-    long failed = from_user ? bpf_probe_read_user(destination, copy_size(size), (void *)from)
+    long failed = from_user ? bpf_probe_read_user(destination, copy_size(size), in_process(from))
                             : bpf_probe_read_kernel(destination, copy_size(size), (void *)from);
     return failed ? fault(frame, D_FAULT_ADDRESS, from) : 0;
 }
@@ -111,8 +117,8 @@ FUNCTION(d_copyout, u64 from, u64 to, u64 size)
     void *bounce = scratch_at(frame, offset);
     if (bpf_probe_read_kernel(bounce, copy_size(size), (void *)from) < 0)
         return fault(frame, D_FAULT_ADDRESS, from);
-    return bpf_probe_write_user((void *)to, bounce, copy_size(size - 1) + 1) < 0 ? fault(frame, D_FAULT_ADDRESS, to)
-                                                                                 : 0;
+    return bpf_probe_write_user(in_process(to), bounce, copy_size(size - 1) + 1) < 0 ? fault(frame, D_FAULT_ADDRESS, to)
+                                                                                     : 0;
 }
 
 FUNCTION(d_copyoutstr, u64 string, u64 to, u64 size)
@@ -121,8 +127,8 @@ FUNCTION(d_copyoutstr, u64 string, u64 to, u64 size)
     if (length < 0 || size == 0)
         return 0;
     size = at_most(MINIMUM(size - 1, (u64)length), LINKED(STRING_SIZE)) + 1;
-    return bpf_probe_write_user((void *)to, byte_at(frame, WORK_A, 0), size) < 0 ? fault(frame, D_FAULT_ADDRESS, to)
-                                                                                 : 0;
+    return bpf_probe_write_user(in_process(to), byte_at(frame, WORK_A, 0), size) < 0 ? fault(frame, D_FAULT_ADDRESS, to)
+                                                                                     : 0;
 }
 
 /* The word at an address that may be no address at all; then 0. */
@@ -135,7 +141,7 @@ FUNCTION(d_peek, u64 address)
 /* Whether copyinstr() would succeed. */
 FUNCTION(d_is_readable, u64 address)
 {
-    return bpf_probe_read_user_str(byte_at(frame, WORK_A, 0), LINKED(STRING_SIZE), (void *)address) > 0;
+    return bpf_probe_read_user_str(byte_at(frame, WORK_A, 0), LINKED(STRING_SIZE), in_process(address)) > 0;
 }
 
 STEP(join_argument)

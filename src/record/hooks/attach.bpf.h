@@ -105,7 +105,7 @@ static INLINE void windows_fill(struct task_struct *task, struct traced *thread,
         struct page_copy *window = &windows[index];
         const struct capture *capture = &entry->plan.captures[index];
 
-        window->address = argument(thread, capture->arg) & ~(FRAGMENT_SIZE - 1ULL);
+        window->address = UNTAGGED(argument(thread, capture->arg)) & ~(FRAGMENT_SIZE - 1ULL);
         window->length = 0;
         if (!(entry->at_entry >> index & 1) || !window->address)
             continue;

@@ -53,14 +53,14 @@ static INLINE const char *window_find(const struct traced *thread, u64 address, 
 
     if (!BOUND(index, PLAN_CAPTURES - 1))
         return NULL;
-    u64 offset = address - windows[index].address;
+    u64 offset = UNTAGGED(address) - windows[index].address;
     return BOUND(offset, WINDOW_SIZE - 1) && offset + length <= windows[index].length ? windows[index].bytes + offset
                                                                                       : NULL;
 }
 
 static INLINE long own_memory_read(const struct traced *thread, void *to, u64 length, u64 address)
 {
-    return bpf_probe_read_user(to, length, (void *)address);
+    return bpf_probe_read_user(to, length, (void *)UNTAGGED(address));
 }
 
 static INLINE long memory_read(const struct traced *thread, void *to, u64 length, u64 address)
@@ -74,7 +74,7 @@ static INLINE long memory_read(const struct traced *thread, void *to, u64 length
 static INLINE long memory_read_string(const struct traced *thread, void *to, u64 size, u64 address)
 {
     if (!settings.attaching || LIKELY(!thread->foreign))
-        return bpf_probe_read_user_str(to, size, (void *)address) ?: 1; /* before Linux 6.13, "" gives 0 */
+        return bpf_probe_read_user_str(to, size, (void *)UNTAGGED(address)) ?: 1; /* before Linux 6.13, "" gives 0 */
     const char *copy = window_find(thread, address, 1);
     long length = copy ? bpf_probe_read_kernel_str(to, size, copy) : -1;
     return length > 0 && window_find(thread, address, length) ? length : -1;

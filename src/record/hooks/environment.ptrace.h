@@ -41,7 +41,7 @@ static void ring_doorbell(void)
 
 static ssize_t read_some(const struct traced *thread, void *to, u64 length, u64 address)
 {
-    struct iovec ours = {to, length}, theirs = {(void *)address, length};
+    struct iovec ours = {to, length}, theirs = {(void *)UNTAGGED(address), length};
 
     /* During an exec the header may still have the id that the thread has given up. */
     return process_vm_readv((pid_t)(thread->task ? thread->task : thread->header.tid), &ours, 1, &theirs, 1, 0);
