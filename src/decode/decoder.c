@@ -236,6 +236,15 @@ static void take_blob(struct decoder *decoder, struct thread_state *state, const
         finish_partial(decoder, state, false);
 }
 
+__attribute__((noinline)) static void settle_renames(struct decoder *decoder)
+{
+    MAP_EACH(&decoder->threads, struct thread, thread)
+        tracker_follow_renames(&decoder->tracker, &thread->files);
+    MAP_EACH(&decoder->processes, struct process, process)
+        tracker_follow_renames(&decoder->tracker, &process->files);
+    renames_forget(&decoder->tracker.renames);
+}
+
 static inline void take_return(struct decoder *decoder, struct thread_state *state, const struct record_return *record)
 {
     struct thread *thread = &state->thread;
@@ -249,6 +258,8 @@ static inline void take_return(struct decoder *decoder, struct thread_state *sta
     call->result = record->result;
     if (decoder->following)
         tracker_return(&decoder->tracker, &thread->files, call);
+    if (UNLIKELY(decoder->tracker.renames.kept >= RENAMES_KEPT))
+        settle_renames(decoder);
     emit(decoder, (struct event){EVENT_RETURN, &record->record, thread, call});
     call_close(decoder, state);
 }

@@ -68,6 +68,7 @@ struct descriptor {
 struct descriptor_table {
     u32 references;
     struct map entries; /* number to struct descriptor */
+    u64 renames;        /* as a file's, when they all last caught up */
 };
 
 struct working_directory {

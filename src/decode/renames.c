@@ -4,16 +4,13 @@
 
 #include "base/memory.h"
 
-/* Past this many all are forgotten, and a file that was not used meanwhile keeps its old name. */
-#define KEPT_LIMIT 16384
-
 struct rename {
     struct rename *earlier; /* of the same old name */
     u64 number;
     char to[];
 };
 
-static void forget_all(struct renames *renames)
+void renames_forget(struct renames *renames)
 {
     MAP_EACH(&renames->by_name, struct rename *, latest)
         for (struct rename *rename; (rename = *latest); free(rename))
@@ -24,7 +21,7 @@ static void forget_all(struct renames *renames)
 
 void renames_free(struct renames *renames)
 {
-    forget_all(renames);
+    renames_forget(renames);
     *renames = (struct renames){0};
 }
 
@@ -49,8 +46,6 @@ static void keep(struct renames *renames, const char *from, const char *to)
 
 void renames_add(struct renames *renames, const char *from, const char *to, bool swapped)
 {
-    if (renames->kept >= KEPT_LIMIT)
-        forget_all(renames);
     renames->count++;
     keep(renames, from, to);
     if (swapped)

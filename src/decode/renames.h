@@ -6,12 +6,16 @@
 
 #include "decode/file.h"
 
+/* With this many kept, the owner has every file catch up, and then forgets them. */
+#define RENAMES_KEPT 16384
+
 struct renames {
     struct map by_name; /* the old one, to the latest of its renames */
     u64 count;          /* of all so far; a file's `renames` is this count as of its name */
     size_t kept;
 };
 
+void renames_forget(struct renames *renames);
 void renames_free(struct renames *renames);
 
 /* Both paths are absolute. */

@@ -62,6 +62,16 @@ static struct file *find(struct tracker *tracker, struct file_context *context, 
     return renames_follow(&tracker->renames, file_context_find(context, fd));
 }
 
+void tracker_follow_renames(struct tracker *tracker, struct file_context *context)
+{
+    find(tracker, context, ABI_AT_FDCWD);
+    if (!context->table || context->table->renames == tracker->renames.count)
+        return;
+    context->table->renames = tracker->renames.count;
+    MAP_EACH(&context->table->entries, struct descriptor, descriptor)
+        renames_follow(&tracker->renames, descriptor->file);
+}
+
 void tracker_enter(struct tracker *tracker, struct file_context *context, struct call *call)
 {
     const struct abi_call *row = call->row;

@@ -21,6 +21,9 @@ void tracker_blob(struct tracker *tracker, struct call *call, const struct blob 
 void tracker_return(struct tracker *tracker, struct file_context *context, struct call *call);
 void tracker_fact(struct tracker *tracker, struct file_context *context, const struct record_text *fact);
 
+/* Has all the context's files catch up with the renames. */
+void tracker_follow_renames(struct tracker *tracker, struct file_context *context);
+
 /* Adds the calls that a recorder must keep, whatever its filter, for descriptors to be followed. */
 void tracker_add_needed_calls(struct call_set *set);
 

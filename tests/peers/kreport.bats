@@ -94,6 +94,17 @@ load ../kreport
         ["/d/a", "made if absent, truncated, written, renamed away"], ["/d/b", "read, renamed to this, removed"]]' files
 }
 
+@test "an open file's name follows a rename, however many others come before its next use" {
+    ktrace python3 -c 'import os
+fd = os.open("early", os.O_WRONLY | os.O_CREAT)
+os.rename("early", "late")
+os.mkdir("0")
+for number in range(20000):
+    os.rename(str(number), str(number + 1))
+os.write(fd, b"written")'
+    [[ $(kdump --format strace -y --calls write) == *"/late>, \"written\""* ]]
+}
+
 @test "locks and wait: a contended mutex, not the parked threads" {
     address=$(POINTS=+w plant lock)
     says ".locks[0] | (.lock | startswith(\"mutex $address in planted\")) and .max >= 1e9" lock.out locks
