@@ -1,8 +1,10 @@
 /* Starting a trace: of a command, or of what is already running. */
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/memory.h"
 #include "cmd/ktrace/request.h"
 #include "cmd/message.h"
 
@@ -34,11 +36,21 @@ static void say_how_to_stop(const char *what, const struct control_reply *status
                 quotable ? status->path : "");
 }
 
+/* The command may have been able to write in the trace's folder. */
+static void warn_if_replaced(const char *path, const struct stat *ours)
+{
+    struct stat named;
+
+    if (lstat(path, &named) < 0 ? errno == ENOENT : named.st_ino != ours->st_ino || named.st_dev != ours->st_dev)
+        message("warning: %s was moved, removed or replaced while the command ran: that name is not its trace", path);
+}
+
 int record_command(struct request *request)
 {
     struct choice *choice = &request->choice;
     struct session *session = &choice->session;
     struct error error;
+    struct stat file;
     int status;
 
     if (choice_find_command(choice, request->command, &status, &error) < 0) {
@@ -46,18 +58,27 @@ int record_command(struct request *request)
         request_hint(request);
         return status;
     }
-    open_file(request, identity_of_invoker(&invoker));
+    /* A command that is run as another user must not own its own trace. */
+    open_file(request,
+              identity_of_invoker(&invoker) && !(choice->launch.user && choice->launch.user->uid == invoker.uid));
+    bool has_name = session->file.folder >= 0 && !session->options.keep_size && fstat(session->file.fd, &file) == 0;
+    char *path = memory_string(session->file.path);
     choice->launch.output_to_stderr = strcmp(request->path, "-") == 0;
     if (session_launch(session, &choice->launch, &status, &error) < 0) {
         message("%s", error.text);
+        free(path);
         return status;
     }
+    has_name &= !session->control.ended; /* it could not take the name, and has said so */
     launch_close_others(&choice->launch, session->control.fd, -1, -1);
     status = launch_wait(&choice->launch, &session->control);
     launch_restore_signals(&choice->launch, NULL);
     if (session_settle(session, &error) < 0)
         message("%s", error.text);
     choice_warn_of_loss(&session->control.reply);
+    if (has_name)
+        warn_if_replaced(path, &file);
+    free(path);
     if (!session->control.ended)
         say_how_to_stop("children that outlive the command are still being traced", &session->control.reply);
     launch_imitate(status);
