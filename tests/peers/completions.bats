@@ -39,6 +39,18 @@ EOF
     completes zsh <cases
 }
 
+@test "each long option is in its command's --help and in its man page" {
+    for command in ktrace kdump kstrace kreport dtrace 'lkst '{start,status,snapshot,log,recover}; do
+        "${command% *}" --help >help
+        # shellcheck disable=SC2086
+        for option in $(options_of $command | tr -d : | grep -e ^-- | grep -vxe --help -e --version); do
+            grep -qE -e "$option([^a-z-]|$)" help || echo "$command --help lacks $option"
+            grep -qE -e " ${option#-}( |$)" "$ROOT/man/${command% *}".[18] || echo "the page of $command lacks $option"
+        done
+    done >gaps
+    diff /dev/null gaps
+}
+
 @test "both shells know which options take a value" {
     for command in ktrace kstrace; do
         options_of $command | grep -vxE -- '-[hV]|--help|--version' | sed -E "

@@ -18,6 +18,7 @@ static const char help[] =
     "  -l                 wait at the end for more\n"
     "  -o file            write to this file\n"
     "  --format name      kdump, strace, json, json-calls, perfetto, or ctf (with -o folder)\n"
+    "  --json             short for --format json\n"
     "\n"
     "What to show:\n"
     "  -t points          only these records: c calls, n paths, i data, s signals, t structures, a arguments,\n"

@@ -16,7 +16,7 @@ static const char usage[] = "usage: kreport [-f FILE]... [OPTION]... [REPORT]...
 
 static const char option_help[] =
     "\n"
-    "  -f FILE          a trace (default ktrace.out; - for standard input); several are merged\n"
+    "  -f, --file FILE  a trace (default ktrace.out; - for standard input); several are merged\n"
     "  -p, --pid N,...  only these processes or threads\n"
     "  --comm NAME      only threads of this name\n"
     "  --since TIME     only from 03:10, an ISO 8601 time, +2s from the start or -5m from the end\n"
@@ -28,7 +28,7 @@ static const char option_help[] =
     "  --all            every row of every table\n"
     "  --table NAME     only this table\n"
     "  --json, --csv    output for programs\n"
-    "  -o FILE          write there, not to standard output\n"
+    "  -o, --output F   write to the file F, not to standard output\n"
     "  --html FILE      write a page with timelines, a heat map and the reports\n";
 
 enum {
@@ -71,7 +71,7 @@ static _Noreturn void help(void)
 {
     struct buffer text = {0};
 
-    buffer_text(&text, "\nAnswers questions from the traces that ktrace and lkst record. Reports:\n\n");
+    buffer_text(&text, "Answers questions from the traces that ktrace and lkst record. Reports:\n\n");
     for (const struct report *const *report = reports; *report; report++)
         buffer_format(&text, "  %-17s%s\n", *report == &report_diff ? "diff OTHER" : (*report)->name,
                       (*report)->answers);

@@ -39,7 +39,10 @@ static const char help[] =
     "  -c, -C               count calls and print a table; and print the calls too\n"
     "  -S ORDER, -w         sort the table (time, calls, errors, name); by wall time\n"
     "  -q, -qq              say nothing of attaching; nor of exits\n"
-    "  --duration TIME, --buffer-size SIZE, --io-bytes SIZE, --backend bpf|ptrace  as in ktrace\n";
+    "  --duration TIME, --buffer-size SIZE, --io-bytes SIZE, --backend bpf|ptrace  as in ktrace\n\n"
+    "Long names: -c --summary-only, -e trace= --trace --calls, -e signal= --signal, -e status= --status,\n"
+    "-f --follow-forks, -k --stacks, -o --output, -P --path, -p --attach, -s --string-limit, -u --user,\n"
+    "-Z --failed --failed-only, -z --successful-only.\n";
 
 enum {
     OPTION_JSON = OPTION_OWN,

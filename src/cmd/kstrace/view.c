@@ -110,6 +110,7 @@ bool view_finish(struct view *view)
         message("%s", error.text);
     if (view->options->summarising)
         summary_print(&view->options->summary, &view->sink.text);
+    summary_free(&view->options->summary);
     sink_flush(&view->sink);
     int number = view->sink.text.write_error;
     if (number && number != EPIPE && !failed)
