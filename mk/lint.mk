@@ -27,7 +27,7 @@ lint-changed:
 
 lint-text:
 	@$(if $(LINT_C),clang-format --dry-run --Werror $(LINT_C))
-	@tools/check-layers $(LINT_C)
+	@tools/check-layers $(LINT_C) $(filter %.def,$(LINT_FILES))
 	@$(if $(strip $(LINT_SHELL)),shellcheck $(LINT_SHELL))
 	@$(if $(LINT_PYTHON),flake8 --max-line-length 120 $(LINT_PYTHON))
 	@$(if $(LINT_JAVASCRIPT),$(ESLINT) $(LINT_JAVASCRIPT))

@@ -12,7 +12,7 @@ deb: all
 	$(if $(CROSS_COMPILE),$(error make deb builds for this machine only))
 	rm -rf $(BUILD)/deb $(BUILD)/ktrace_*.deb
 	@$(MAKE) --silent install PREFIX=/usr SYSCONFDIR=/etc ZSH_COMPLETIONS=/usr/share/zsh/vendor-completions \
-		DESTDIR=$(abspath $(BUILD))/deb
+		DESTDIR="$(abspath $(BUILD))/deb"
 	packaging/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
 static: $(STATIC_COMMANDS)

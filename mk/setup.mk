@@ -32,5 +32,5 @@ endif
 endif
 
 demo: all
-	$(BUILD)/ktrace -f $(BUILD)/demo.out head -n 1 LICENSE
+	LC_ALL=C $(BUILD)/ktrace -f $(BUILD)/demo.out head -n 1 LICENSE
 	$(BUILD)/kdump -f $(BUILD)/demo.out

@@ -3,6 +3,9 @@
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(shell find tests/unit -name '*.c')))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
+# Some of them pass bad arguments on purpose, and the tests name the functions that they call.
+$(BUILD)/obj/tests/%.o $(BUILD)/lint/tests/%.passed: HARDENING :=
+
 .PHONY: test-programs unit-tests
 test-programs: $(TEST_PROGRAMS)
 unit-tests: $(UNIT_TESTS)

@@ -81,7 +81,7 @@ void d_library_support(struct d_compiler *compiler, const char *variable)
 
 static void load_file(struct d_compiler *compiler, const char *path)
 {
-    if (!is_first_time(compiler, strrchr(path, '/') + 1))
+    if (!is_first_time(compiler, basename(path)))
         return;
     struct buffer text = {0};
     struct error error;

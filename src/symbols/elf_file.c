@@ -17,7 +17,7 @@ struct elf_file *elf_file_new(int fd, const char *path, int root)
     file->fd = fd;
     file->root = root;
     file->path = memory_string(path);
-    file->name = strrchr(file->path, '/') ? strrchr(file->path, '/') + 1 : file->path;
+    file->name = basename(file->path);
     return file;
 }
 

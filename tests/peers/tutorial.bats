@@ -25,6 +25,8 @@ follow() {
 @test "the tutorial finds what the slow server waits for" {
     run -0 follow 'A slow server'
     [[ $output == *$'\n3 reads timed out'* ]]
+    # The last answer does not wait for the cache.
+    grep -E '^[0-9.]+ s$' <<<"$output" | awk 'NR == 1 { first = $1 } END { exit !(first >= 0.4 && $1 < first) }'
 }
 
 @test "the tutorial finds what the installer did" {

@@ -19,6 +19,8 @@ static const struct {
     {"vminfo", d_vminfo_probes}, {"sysinfo", d_sysinfo_probes}, {"lockstat", d_lockstat_probes},
 };
 
+_Static_assert(D_IDS_STABLE + COUNT_OF(providers) * IDS_EACH <= D_IDS_SDT, "the providers' ids run into sdt's");
+
 bool d_is_stable_provider(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(providers); i++) {

@@ -32,15 +32,10 @@ static bool is_keyword(const char *word)
     return bsearch(word, keywords, COUNT_OF(keywords), sizeof(keywords[0]), compare_words);
 }
 
-static bool is_word_character(char character)
-{
-    return isalnum((u8)character) || character == '_';
-}
-
 size_t d_lex_word_length(const char *text)
 {
     size_t length = 0;
-    while (is_word_character(text[length]))
+    while (d_is_word_character(text[length]))
         length++;
     return isdigit((u8)text[0]) ? 0 : length;
 }
@@ -237,7 +232,7 @@ struct d_token d_lex(struct d_compiler *compiler, struct d_position position)
 
     if (isdigit((u8)*start)) {
         token.end += read_integer(compiler, &token, start);
-    } else if (is_word_character(*start) || *start == '`') {
+    } else if (d_is_word_character(*start) || *start == '`') {
         token.end += read_word(compiler, &token, start);
     } else if (*start == '@') {
         size_t length = 1 + d_lex_word_length(start + 1);
@@ -261,7 +256,7 @@ static bool is_description_character(const char *at)
 {
     if ((u8)*at >= 0x80)
         return strncmp(at, "\xc2\xa0", 2) != 0;
-    return *at && (is_word_character(*at) || strchr("-+<>$:.?*[]!\\`~@", *at));
+    return *at && (d_is_word_character(*at) || strchr("-+<>$:.?*[]!\\`~@", *at));
 }
 
 /*

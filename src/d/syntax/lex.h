@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <ctype.h>
+
 #include "d/compiler.h"
 
 enum d_token_kind {
@@ -34,6 +36,11 @@ u32 d_lex_skip(struct d_compiler *compiler, struct d_position position);
 
 /* The probe description that starts exactly at a position, with its macro variables expanded; "" if none does. */
 struct d_token d_lex_description(struct d_compiler *compiler, struct d_position position);
+
+static inline bool d_is_word_character(char character)
+{
+    return isalnum((u8)character) || character == '_';
+}
 
 /* The length of the identifier at the start of a text. */
 size_t d_lex_word_length(const char *text);

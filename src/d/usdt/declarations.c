@@ -9,6 +9,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "d/syntax/lex.h"
 
 struct scanner {
     struct usdt_declarations *set;
@@ -38,16 +39,11 @@ static const char *skip_blank(const char *at)
     }
 }
 
-static bool is_word_character(char character)
-{
-    return isalnum((u8)character) || character == '_';
-}
-
 static void advance(struct scanner *scanner)
 {
     scanner->token = skip_blank(scanner->token + scanner->length);
     scanner->length = *scanner->token != '\0';
-    while (is_word_character(*scanner->token) && is_word_character(scanner->token[scanner->length]))
+    while (d_is_word_character(*scanner->token) && d_is_word_character(scanner->token[scanner->length]))
         scanner->length++;
 }
 
@@ -78,7 +74,7 @@ static int fail(const struct scanner *scanner, const char *why)
 
 static const char *take_name(struct scanner *scanner)
 {
-    if (!is_word_character(*scanner->token) || isdigit((u8)*scanner->token))
+    if (!d_is_word_character(*scanner->token) || isdigit((u8)*scanner->token))
         return NULL;
     const char *name = arena_copy(&scanner->set->names, scanner->token, scanner->length);
 

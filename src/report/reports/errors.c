@@ -107,13 +107,6 @@ static bool may_matter(const struct abi_call *row)
     return names_something(row) || row->classes & CLASS_WRITE;
 }
 
-static const char *last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
-
 static enum standing standing_of(const struct call *call, int error, const char *target)
 {
     for (size_t i = 0; target && error == ENOENT && i < COUNT_OF(optional_files); i++)
@@ -150,7 +143,7 @@ static const char *searched_name(const struct searcher *searcher, const struct c
         strncmp(before->failure->target, failure->target, length) == 0 && before->failure->target[length] == '/' &&
         call_classes(call) & CLASS_ANY_STAT)
         return before->name;
-    return last_name(failure->target);
+    return basename(failure->target);
 }
 
 static void start_waiting(struct errors *errors, const struct call *call, const struct task *task,
@@ -316,7 +309,7 @@ static void note_success(struct errors *errors, const struct call *call, const s
     const char *target = call_classes(call) & CLASS_CHANGE ? calls_path(analysis, call, 1) : NULL;
     if (!target && !(target = calls_target(analysis, call)))
         return;
-    const char *name = last_name(target), *called = calls_name(analysis, call);
+    const char *name = basename(target), *called = calls_name(analysis, call);
     const char *both = calls_joins_paths(call) ? calls_target(analysis, call) : target;
     struct last_failures *lasts = map_find_number(errors->lasts, (u64)task->life);
 
