@@ -138,11 +138,9 @@ static void blob_finish(struct decoder *decoder, struct thread_state *state, str
     if (blob->type == BLOB_PACKED_ARGS) {
         unpack_arguments(decoder, thread, blob);
     } else if (blob->type == BLOB_ARGUMENTS) {
-        /* Arguments that could not be read before the exec come after it. */
-        struct buffer *to = blob->state & BLOB_FROM_IMAGE ? &thread->process->command_line : &state->arguments;
-
-        to->length = 0;
-        buffer_add(to, blob->bytes, MINIMUM(blob->length, RECORD_SIZE_LIMIT));
+        /* Those that are copied from the new image come before the record of the exec too. */
+        state->arguments.length = 0;
+        buffer_add(&state->arguments, blob->bytes, MINIMUM(blob->length, RECORD_SIZE_LIMIT));
     } else if (blob->type == BLOB_SOCKADDR && decoder->following) {
         tracker_blob(&decoder->tracker, call, blob);
     }

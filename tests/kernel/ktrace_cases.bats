@@ -27,6 +27,7 @@ setup() {
 
 @test "exec arguments are all shown: untouched, failed, many, and marked when cut" {
     has untouched_exec '^NAMI  "/proc/self/exe"' '^ARGS  "/proc/self/exe", "-", "cold argument"' '^RET   execve 0$'
+    kreport -f cases.out tree | grep -F "/proc/self/exe - 'cold argument'"
     has failed_exec '^NAMI  "/no/program"$' '^ARGS  "first", "second"$' '^RET   execve -1 errno 2 '
     lacks all sesame
     [[ $(grep '^ARGS' many_arguments) == "ARGS  \"-\", \"-\", \"\", \"$(printf 'L%.0s' {1..10240})\"$(printf ', "word%d"' {4..402})" ]]

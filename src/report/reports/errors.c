@@ -71,6 +71,7 @@ struct errors {
 /* Files that the C library and common runtimes look for, and do without. */
 static const char *const optional_files[] = {
     "/etc/ld.so.preload",
+    "/etc/ld.so.cache",
     "/etc/ld.so.nohwcap",
     "*/glibc-hwcaps/*",
     "/usr/lib/locale/*",
