@@ -1,5 +1,6 @@
 # What becomes of a process with pid and USDT probes, for each way that dtrace can end.
 # shellcheck disable=SC2016
+# bats file_tags=guests
 load ../helpers
 
 CLAUSES='BEGIN { printf("%d\n", $target); } probed$target:::all-kinds { }

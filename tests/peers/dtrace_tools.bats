@@ -1,5 +1,6 @@
 # The ready-made tools, each on one command, and the guide's slow web server. tests/guest has those for disks.
 # shellcheck disable=SC2016,SC2154
+# bats file_tags=guests
 load ../helpers
 
 # tool NAME COMMAND [ARGUMENT...]: the tool's output is in the file "out".
@@ -53,6 +54,7 @@ teardown() {
     grep -Eq "web_server +accept +127.0.0.1 +$output 127.0.0.1 +$client\$" out
 }
 
+# bats test_tags=host
 @test "tcpsnoop lists a connect once, and only if it succeeds" {
     cat >connect.py <<'END'
 import select, socket
@@ -102,6 +104,7 @@ END
     [[ $(grep note: out) == 'note: 1 calls of through are timed only as far as a tail call that cannot be followed' ]]
 }
 
+# bats test_tags=host
 @test "the guide's slow function is found, by sampling and by timing" {
     # under_load TOOL ARGUMENT...: traces a running server until it has answered every request.
     under_load() {
@@ -122,6 +125,7 @@ END
     [[ $(awk '/^page_/ { name = $1; calls += $4 } END { print name, calls }' out) == 'page_find_session 60' ]]
 }
 
+# bats test_tags=host
 @test "the tools are installed to run from where dtrace is" {
     make -s -C "$ROOT" install-dtrace-tools "DESTDIR=$PWD" PREFIX=/opt
     [[ $(head -n 1 opt/share/dtrace/errinfo.d) == '#!/opt/sbin/dtrace -s' && -x opt/share/dtrace/errinfo.d ]]

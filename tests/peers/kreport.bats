@@ -4,6 +4,7 @@
 load ../helpers
 load ../kreport
 
+# bats test_tags=guests
 @test "errors and summary: a missing configuration file comes before the harmless misses around it" {
     plant config
     says '.before_bad_exit == [{pid: .before_bad_exit[0].pid, comm: "planted", ended: "exit 3", call: "openat",
@@ -144,6 +145,7 @@ os.write(fd, b"written")'
     says 'all(.failed[]; .call | startswith("connect") | not)' polled.out errors
 }
 
+# bats test_tags=guests
 @test "diff: a port that the kernel chose, or a UUID, is no difference, and a connect has its outcome" {
     for name in one two; do
         ktrace -i -f $name.out sh -c '"$0" network; read -r id </proc/sys/kernel/random/uuid; : >"job-$id"' "$PROGRAMS/planted"
@@ -154,6 +156,7 @@ os.write(fd, b"written")'
         -f one.out diff polled.out
 }
 
+# bats test_tags=guests
 @test "slow: a call that signals keep restarting is one, and one that a signal ends never returned" {
     run -143 ktrace -f restarts.out "$PROGRAMS/planted" restarts
     says '[.calls_top[] | select(.detail | contains("\"queue\", O_RDONLY"))] | length == 1 and .[0].duration >= 1e9' restarts.out slow
@@ -161,6 +164,7 @@ os.write(fd, b"written")'
     says '.calls[] | select(.call == "openat") | .errors >= 2' restarts.out syscalls
 }
 
+# bats test_tags=guests
 @test "files: what is written after a rename goes to the new name, and a change through a folder's descriptor to its file" {
     mkdir a
     ktrace -i sh -c 'exec 3>a/log; mv a/log a/old; mv a b; echo 123 >&3; exec 4<b; echo 1 >/proc/self/fd/4/new'
@@ -170,6 +174,7 @@ os.write(fd, b"written")'
     [[ $output == *"/proc"* ]]
 }
 
+# bats test_tags=guests
 @test "audit: changes without a write, hand-offs and privileges; status 1 when it cannot see all" {
     echo data | tee mapped ringed copied victim
     plant intrude
@@ -192,6 +197,7 @@ os.write(fd, b"written")'
     [[ $output == *'points were off: paths (n)'* && $output == *'a filter'* ]]
 }
 
+# bats test_tags=guests
 @test "audit: signals to strangers, the network's settings, holes and nameless files" {
     sleep 100 3>&- &
     echo data | tee holed code
@@ -223,6 +229,7 @@ os.write(fd, b"written")'
     done
 }
 
+# bats test_tags=guests
 @test "files and audit: a path through a link and its parent names the file that was made" {
     mkdir -p deep/er
     ln -s deep/er link
@@ -233,6 +240,7 @@ os.write(fd, b"written")'
     says '.blind_spots == [] and .files[0].path == $here + "/link/../first"' audit
 }
 
+# bats test_tags=guests
 @test "files and errors: after a chdir, a file has one name, however it is reached" {
     mkdir sub
     cat >script <<'END'
@@ -251,6 +259,7 @@ END
     run -1 grep '"sub"' records
 }
 
+# bats test_tags=guests
 @test "tree and summary: command lines, statuses, and who killed whom" {
     cat >script <<'END'
 sh -c 'exit 7' 'two words'

@@ -32,6 +32,7 @@ load ../ktrace
 }
 
 # As a container engine mounts a single file. The rename fails only after the hooks have begun to record.
+# bats test_tags=guests
 @test "a trace that cannot take its name says so once, spares the command and leaves nothing" {
     mkdir folder
     touch mounted folder/trace

@@ -21,6 +21,7 @@ END
     done
 }
 
+# bats test_tags=guests
 @test "a mount namespace that cannot see the recorder says so, and does it no harm" {
     mkfifo go
     # shellcheck disable=SC2016

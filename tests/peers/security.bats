@@ -1,5 +1,6 @@
 # What docs/security.md promises about other users. The user nobody owns the folder "theirs", and root "kept".
 # shellcheck disable=SC2016
+# bats file_tags=guests
 load ../helpers
 load ../ktrace
 load ../lkst
@@ -142,6 +143,7 @@ IN_PLACE=(append kstrace kdump perfetto kreport page dtrace header freopen)
     kept_is_untouched
 }
 
+# bats test_tags=host
 @test "an ordinary user can neither read nor stop the trace of root or of another user" {
     other=(setpriv --reuid 1 --regid 1 --clear-groups)
     install -d -o 1 others
