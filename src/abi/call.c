@@ -107,7 +107,6 @@ static void call_build(struct abi_call *call, enum abi_id abi, u32 number, const
         .index = (u16)number,
         .abi = abi,
         .packed = form->packed ? form->packed - 1 : NO_ARG,
-        .reordered = form->slots != NULL,
     };
     add_arguments(call, form, row->arguments, limit);
 }
@@ -139,7 +138,6 @@ static void add_variants(struct abi_call *call, const struct form *form, const s
             if (variant->form.id) {
                 call_build(made, call->abi, call->number, &variant->form, ABI_ARGUMENT_LIMIT);
                 made->index = (*next_index)++;
-                made->reordered = false; /* its registers are the outer call's */
             } else {
                 call_build(made, call->abi, call->number, form, selector->position + 1);
                 add_arguments(made, form, variant->arguments, ABI_ARGUMENT_LIMIT - 1 - selector->position);

@@ -73,10 +73,9 @@ struct abi_call {
     u8 abi;
     u32 name_length;
     u8 argument_count;
-    u8 slot_count;  /* the registers, or packed words, that it uses */
-    u8 packed;      /* NO_ARG, or the register that points to the words which the slots count in */
-    u8 selector;    /* the position of the argument that picks a variant */
-    bool reordered; /* its registers are not in the order of its arguments */
+    u8 slot_count; /* the registers, or packed words, that it uses */
+    u8 packed;     /* NO_ARG, or the register that points to the words which the slots count in */
+    u8 selector;   /* the position of the argument that picks a variant */
     u32 selector_mask;
     u32 selector_value; /* of a variant */
     u32 variant_count;

@@ -19,6 +19,8 @@
 /* Newer than Debian 12's headers. */
 #define ATTACH_UPROBE_MULTI 48
 
+#define SECURITYFS "/sys/kernel/security/"
+
 /* Closes what a probe opened. A negative `fd` is the failure of `step`. */
 static int tried(int fd, const char *step, struct error *error)
 {
@@ -89,8 +91,8 @@ static int probe_lockdown(struct error *error)
 static int probe_integrity(struct error *error)
 {
     struct buffer modes = {0};
-    bool locked = buffer_read_file(&modes, "/sys/kernel/security/lockdown", 256) == 0 &&
-                  strstr(buffer_string(&modes), "[integrity]");
+    bool locked =
+        buffer_read_file(&modes, SECURITYFS "lockdown", 256) == 0 && strstr(buffer_string(&modes), "[integrity]");
 
     buffer_free(&modes);
     return locked ? error_set(error, "the kernel is locked down for integrity") : 0;
@@ -254,6 +256,8 @@ bool features_report(struct buffer *out)
             report_gap(out, row->lesser, &error);
         } else {
             buffer_text(out, "yes\n");
+            if (row->lesser == &integrity && access(SECURITYFS "lsm", F_OK) < 0)
+                buffer_format(out, "%16sunknown: a lockdown for integrity alone, as securityfs is not mounted\n", "");
         }
     }
     return records;

@@ -165,21 +165,12 @@ static void print_name(struct kdump *kdump, const struct abi_call *row, u32 numb
         buffer_format(kdump->out, "[%d]", (s32)number);
 }
 
-static size_t position_of_slot(const struct abi_call *row, size_t slot)
-{
-    for (size_t position = 0; position < row->argument_count; position++)
-        if (row->arguments[position].slot == slot)
-            return position;
-    return slot;
-}
-
 void kdump_arguments(struct kdump *kdump, const struct abi_call *row, const u64 slots[ABI_ARGUMENT_LIMIT])
 {
     char separator = '(';
 
     print_name(kdump, row, row->number);
-    for (size_t place = 0; place < row->argument_count; place++) {
-        size_t i = UNLIKELY(row->reordered) ? position_of_slot(row, place) : place;
+    for (size_t i = 0; i < row->argument_count; i++) {
         const struct abi_argument *argument = &row->arguments[i];
         const struct abi_type *type = argument->method ? &type_pointer : value_argument_type(row, i, slots);
 

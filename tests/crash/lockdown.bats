@@ -5,6 +5,7 @@ load ../helpers
     # shellcheck disable=SC2016
     "$ROOT/tools/guest" --no-build --memory 512 --output "$BATS_TEST_TMPDIR" "${CRASH_GUEST:?}" bash -ec '
         cd "$GUEST_OUTPUT"
+        ktrace --check >unmounted
         mount -t securityfs none /sys/kernel/security
         echo integrity >/sys/kernel/security/lockdown
         ktrace --check >integrity
@@ -15,6 +16,7 @@ load ../helpers
         dtrace -n "BEGIN { trace(curthread->pid); exit(0); }" 2>dtrace || true
         ktrace cat /dev/null 2>notice
         kdump >lines'
+    grep -A1 '^no lockdown  *yes$' unmounted | grep 'unknown: .*securityfs'
     grep -A1 '^no lockdown  *no: .*integrity' integrity | grep copyout
     grep -A1 '^no lockdown  *no: ' confidentiality | grep 'fall back on ptrace'
     [[ $(tail -n 2 confidentiality) == $'status 1\nno BPF' ]]

@@ -33,16 +33,17 @@ under_sudo() {
     [[ $(stat -c %u claimed) == 65534 ]]
 }
 
-@test "a command run with --user cannot see, stop or own its trace, nor replace it unnoticed" {
+@test "a command run with --user cannot see or stop its own trace, nor replace it unnoticed" {
     run -0 under_sudo ktrace -i -t n --user nobody bash -c 'id -u; ktrace --list; ktrace -C; ktrace -c; echo $?
         ktrace -c -p $$; kill -0 $PPID 2>/dev/null || ./workload look /still/traced'
-    [[ ${lines[0]} == 65534 && ${lines[1]} == *'is not yours'*'can stop it' && ${lines[2]} == 1 ]]
+    [[ ${lines[0]} == 65534 && ${lines[1]} == *'only that user, and root, can stop it' && ${lines[2]} == 1 ]]
     dump
     has dump 'NAMI  "/still/traced"'
-    [[ $(stat -c %u ktrace.out) == 0 ]]
     mkdir -m 777 open
     run -0 under_sudo ktrace -i -f open/trace --user nobody sh -c 'rm -f open/trace; echo forged >open/trace'
     [[ $output == *'open/trace was moved, removed or replaced'* ]]
+    run -0 ktrace -f open/kept --keep-size 1m sh -c 'rm -r open; : >open'
+    [[ $output == *'open/kept was moved, removed or replaced'* ]]
 }
 
 @test "an ordinary user gets the ptrace recorder, and is told so in one line" {

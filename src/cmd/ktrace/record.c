@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "base/memory.h"
 #include "cmd/ktrace/request.h"
 #include "cmd/message.h"
 
@@ -37,12 +36,15 @@ static void say_how_to_stop(const char *what, const struct control_reply *status
 }
 
 /* The command may have been able to write in the trace's folder. */
-static void warn_if_replaced(const char *path, const struct stat *ours)
+static void warn_if_replaced(const struct control_reply *trace)
 {
     struct stat named;
+    bool replaced = lstat(trace->path, &named) == 0 ? named.st_ino != trace->inode || named.st_dev != trace->device
+                                                    : errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
 
-    if (lstat(path, &named) < 0 ? errno == ENOENT : named.st_ino != ours->st_ino || named.st_dev != ours->st_dev)
-        message("warning: %s was moved, removed or replaced while the command ran: that name is not its trace", path);
+    if (trace->inode && replaced)
+        message("warning: %s was moved, removed or replaced while the command ran: that name is not its trace",
+                trace->path);
 }
 
 int record_command(struct request *request)
@@ -50,7 +52,6 @@ int record_command(struct request *request)
     struct choice *choice = &request->choice;
     struct session *session = &choice->session;
     struct error error;
-    struct stat file;
     int status;
 
     if (choice_find_command(choice, request->command, &status, &error) < 0) {
@@ -58,15 +59,11 @@ int record_command(struct request *request)
         request_hint(request);
         return status;
     }
-    /* A command that is run as another user must not own its own trace. */
-    open_file(request,
-              identity_of_invoker(&invoker) && !(choice->launch.user && choice->launch.user->uid == invoker.uid));
-    bool has_name = session->file.folder >= 0 && !session->options.keep_size && fstat(session->file.fd, &file) == 0;
-    char *path = memory_string(session->file.path);
+    open_file(request, identity_of_invoker(&invoker));
+    bool has_name = session->file.folder >= 0;
     choice->launch.output_to_stderr = strcmp(request->path, "-") == 0;
     if (session_launch(session, &choice->launch, &status, &error) < 0) {
         message("%s", error.text);
-        free(path);
         return status;
     }
     has_name &= !session->control.ended; /* it could not take the name, and has said so */
@@ -76,9 +73,9 @@ int record_command(struct request *request)
     if (session_settle(session, &error) < 0)
         message("%s", error.text);
     choice_warn_of_loss(&session->control.reply);
-    if (has_name)
-        warn_if_replaced(path, &file);
-    free(path);
+    /* A trace that is kept to size moves to a new file now and then, so it is judged only when it has ended. */
+    if (has_name && (session->control.ended || !session->options.keep_size))
+        warn_if_replaced(&session->control.reply);
     if (!session->control.ended)
         say_how_to_stop("children that outlive the command are still being traced", &session->control.reply);
     launch_imitate(status);
