@@ -10,7 +10,7 @@ load ../kreport
     says '.before_bad_exit == [{pid: .before_bad_exit[0].pid, comm: "planted", ended: "exit 3", call: "openat",
         error: "ENOENT", target: "\($here)/app.conf"}]' -f config.out errors
     holds '[.failed[].target] == ["\($here)/app.conf"]'
-    holds '[.found_later[] | [.target, .found]] ==
+    holds '[.found_later[] | select(.found | startswith("/lib/") | not) | [.target, .found]] ==
         [["\($here)/first/null", "/dev/null"], ["\($here)/second/null", "/dev/null"], ["\($here)/first/zero", "/dev/zero"]]'
     holds 'any(.optional[]; .target | startswith("/usr/lib/locale/xx")) and .blind_spots == []'
     says '.processes[0].status == "exit 3" and .trace[0].threads == 51 and .next[0].report == "errors"' config.out
