@@ -242,6 +242,7 @@ struct task_struct {
     struct sigpending pending;
     struct css_set *cgroups;
     int pagefault_disabled;
+    void *worker_private;
 } KERNEL_TYPE;
 
 /* The layout of bpf_perf_event_data, whose own header describes the build machine. */

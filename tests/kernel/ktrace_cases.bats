@@ -102,7 +102,11 @@ setup() {
     has ring '^RING  complete IORING_OP_FSYNC .*user_data=0xc3 result -1 errno 9 '
     has polled_ring '^RING  submit IORING_OP_NOP ' '^RING  complete IORING_OP_NOP .*user_data=0xd4 result 0$'
     [[ $(awk '$3 == "RING" { print $1, $2 }' all | uniq) =~ ^[0-9]+\ kernel_cases$ ]]
-    grep -q 'kernel_cases PROC  exit status 0' all
+}
+
+@test "a process ends with its status though an io_uring worker outlives it" {
+    ktrace -i -t p -f workers.out bash -c 'for _ in {1..30}; do "$0" ring; done' "$PROGRAMS/kernel_cases"
+    [[ $(kdump workers.out | grep -c 'kernel_cases PROC  exit status 0') == 30 ]]
 }
 
 @test "the points that are off by default give ENVS, PFLT and CSW, and others are left out" {

@@ -125,7 +125,8 @@ SUBPROGRAM int only_workers_remain(void)
         if (node == head)
             break;
         struct task_struct *other = (void *)(node - bpf_core_field_offset(struct task_struct, thread_node));
-        u32 flags = BPF_CORE_READ(other, flags);
+        /* In Linux 6.1 a worker drops its flag just before it ends. No other thread of a process has that pointer. */
+        u32 flags = BPF_CORE_READ(other, flags) | (BPF_CORE_READ(other, worker_private) ? PF_IO_WORKER : 0);
         if (!(flags & (PF_IO_WORKER | PF_EXITING)))
             return false;
         seen |= flags;
